@@ -28,12 +28,13 @@ struct Shape {
 // The weighted statistics of the target on some rows, of v = y * scale - center.
 struct TargetSummary {
   double weight = 0;  // The sum of the weights.
-  double scale = 1;   // A power of two that brings the largest |y| near 1.
+  double scale = 1;   // A power of two that brings the largest |y| near 1, or more if the variance would underflow.
   double center = 0;  // The mean of y * scale, rounded.
   double mean = 0;
   double variance = 0;
   bool is_constant = true;
   bool has_packed_weights = false;
+  bool has_faint_rows = false;  // Some weigh so little that their terms could underflow in float64.
   bool is_binary = true;  // All are 0 or 1.
 };
 

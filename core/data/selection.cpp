@@ -20,6 +20,7 @@ struct TargetSums {
   long double wvv = 0;
   double lowest = std::numeric_limits<double>::infinity();
   double highest = -std::numeric_limits<double>::infinity();
+  long double lightest = 1;
   bool is_binary = true;
 
   TargetSums operator+(const TargetSums& other) const {
@@ -28,6 +29,7 @@ struct TargetSums {
             wvv + other.wvv,
             std::min(lowest, other.lowest),
             std::max(highest, other.highest),
+            std::min(lightest, other.lightest),
             is_binary && other.is_binary};
   }
 };
@@ -42,7 +44,7 @@ TargetSums sum_target(const Dataset& dataset, const Selection& rows, long double
           const double y = dataset.target[row];
           const long double w = dataset.weights.empty() ? 1 : dataset.weights[row];
           const long double v = y - center;
-          sums = sums + TargetSums{w, w * v, w * v * v, y, y, y == 0 || y == 1};
+          sums = sums + TargetSums{w, w * v, w * v * v, y, y, w, y == 0 || y == 1};
         }
         return sums;
       },
@@ -52,20 +54,25 @@ TargetSums sum_target(const Dataset& dataset, const Selection& rows, long double
 TargetSummary summarize(const Dataset& dataset, const Selection& rows) {
   const TargetSums raw = sum_target(dataset, rows, 0);
   const double largest = std::max({-raw.lowest, raw.highest, std::numeric_limits<double>::min()});
-  const long double scale = std::ldexp(1.0, -std::ilogb(largest));
+  long double scale = std::ldexp(1.0, -std::ilogb(largest));
 
   TargetSummary summary{.weight = static_cast<double>(raw.w),
                         .scale = static_cast<double>(scale),
                         .center = static_cast<double>(raw.lowest * scale),
                         .is_constant = raw.lowest == raw.highest,
                         .has_packed_weights = dataset.has_packed_weights,
+                        .has_faint_rows = raw.lightest < 0x1p-200 * raw.w,
                         .is_binary = raw.is_binary};
   if (summary.is_constant) return summary;
-  summary.center = static_cast<double>(raw.wv / raw.w * scale);
-  const TargetSums centered = sum_target(dataset, rows, summary.center / scale);
+  const long double center = static_cast<double>(raw.wv / raw.w * scale) / scale;
+  const TargetSums centered = sum_target(dataset, rows, center);
   const long double mean = centered.wv / raw.w;
+  const long double variance = centered.wvv / raw.w - mean * mean;
+  if (variance * scale * scale < 0x1p-600) scale = std::min(scale * 0x1p300, 0x1p1023L);
+  summary.scale = static_cast<double>(scale);
+  summary.center = static_cast<double>(center * scale);
   summary.mean = static_cast<double>(mean * scale);
-  summary.variance = static_cast<double>((centered.wvv / raw.w - mean * mean) * scale * scale);
+  summary.variance = static_cast<double>(variance * scale * scale);
   return summary;
 }
 

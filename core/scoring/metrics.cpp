@@ -13,6 +13,9 @@ namespace {
 // Scaled by this or its inverse, whatever overflowed or underflowed when squared in float64 no longer does.
 constexpr double kRescale = 0x1p600;
 
+// Scaled by this, centred predictions that differ only on the faintest row have a variance that float64 holds.
+constexpr double kLift = 0x1p450;
+
 // How many times larger than a difference its terms may be. Sums are good to about 1e-15, and a metric must
 // be good to 1e-12 in float64 and 1e-6 in float32.
 constexpr double kCancellationLimit64 = 256;
@@ -128,6 +131,13 @@ std::optional<Score> Judge::weigh_moments(Case& tree, std::span<const double> su
   const double variance = mean(kUU) - mean(kU) * mean(kU);
   if (mean(kUU) > limit * variance && tree.passes < kMostPasses) {
     line.prediction_center += mean(kU);
+    return std::nullopt;
+  }
+
+  if (target_.has_faint_rows && mean(kUU) < 1 / kRescale && !std::exchange(tree.is_lifted, true)) {
+    const double lift = std::min(kLift, 0x1p1023 / line.prediction_scale);
+    line.prediction_scale *= lift;
+    line.prediction_center *= lift;
     return std::nullopt;
   }
 

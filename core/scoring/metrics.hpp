@@ -59,6 +59,7 @@ class Judge {
     std::uint8_t passes = 0;
     bool is_constant = false;
     bool has_overflowed = false;
+    bool is_lifted = false;
     bool is_refined = false;  // The line has been through the predictions' mean, with their slope.
     bool is_fitted = false;   // The line is final; only its residuals are still wanted.
   };

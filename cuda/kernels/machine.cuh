@@ -43,7 +43,7 @@ class Machine : Registers<P> {
       switch (current_.head % 256) {
 #define GPTAPE_OPERANDS(X, op, reversed) \
         X(op, kColumn, reversed) X(op, kConstant, reversed) X(op, kSlot0, reversed) X(op, kSlot1, reversed)
-// A short operator is copied into each of its handlers. A long one exists once, after the switch.
+// A short operator is copied into each of its handlers. Exact division is long, and follows the switch.
 #define GPTAPE_SHORT(op, source, reversed)                                \
         case handler_of(op, Operand::source, reversed):                   \
           run_short<op, reversed>(operand<Operand::source>());            \
@@ -96,7 +96,8 @@ class Machine : Registers<P> {
   template <class Function>
   GPTAPE_DEVICE void run_common(Function function) {
     fetch();
-    set<kAccumulator>(in_loop < P::kIsFast ? P::kSize : P::kSize / 2 > (function, get<kAccumulator>()));
+    constexpr int kRows = P::kIsFast ? P::kSize : P::kSize / 2;
+    set<kAccumulator>(in_loop<kRows>(function, get<kAccumulator>()));
   }
 
   static constexpr bool is_common(Op op) {

@@ -140,6 +140,26 @@ TEST_P(Conformance, MetricsAreThoseOfThePredictions) {
   }
 }
 
+TEST_P(Conformance, FaintRowsCanDecideACorrelation) {
+  for (const double size : is_float32() ? Values{1, 1e35, 1e-35} : Values{1, 1e131, 1e300, 1e-80, 1e-200}) {
+    for (const double faint : {1e-30, 1e-130, 1e-250, 1e-305}) {
+      for (const double heavy : {0.0, 1.0}) {
+        const Values y{heavy, heavy, 1 + 0x1p-20, 1 + 0x1p-18, 1 - 0x1p-21};
+        const Values weights{1, 0.5, faint, faint, faint};
+        Values p{heavy, heavy, 1.25, 2, 1.5};
+        for (double& value : p) value = rounded(value * size);
+        const Dataset dataset = upload({{p}, y, weights});
+        for (const Metric metric : {Metric::kPearson, Metric::kR2}) {
+          SCOPED_TRACE(fmt::format("metric {}, size {}, faint {}, heavy {}", int(metric), size, faint, heavy));
+          const bool scaled = metric == Metric::kR2;
+          expect_textbook_value(evaluate(dataset, {"x0"}, metric, scaled)[0], {p, y, weights, scaled}, metric, scaled,
+                                is_float32());
+        }
+      }
+    }
+  }
+}
+
 TEST_P(Conformance, ExtremeResidualsGiveTheRightError) {
   for (const double size : is_float32() ? Values{1e23, 1e-23, 3e38, 1e-44} : Values{1e154, 1e-160, 8e307, 1e-320}) {
     const Dataset dataset = upload({{Values(1000, size)}, Values(1000, -size)});
