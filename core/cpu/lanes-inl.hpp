@@ -38,13 +38,22 @@ struct Lanes {
 GPTAPE_BINARY(+, Lanes<T>)
 GPTAPE_BINARY(-, Lanes<T>)
 GPTAPE_BINARY(*, Lanes<T>)
-GPTAPE_BINARY(/, Lanes<T>)
 GPTAPE_BINARY(<, auto)
 GPTAPE_BINARY(<=, auto)
 GPTAPE_BINARY(>, auto)
 GPTAPE_BINARY(>=, auto)
 GPTAPE_BINARY(==, auto)
 #undef GPTAPE_BINARY
+
+template <class T>
+HWY_INLINE Lanes<T> operator/(Lanes<T> a, Lanes<T> b) {
+#if HWY_TARGET == HWY_EMU128  // Its own division gives 0 for a divisor of 0.
+  for (std::size_t lane = 0; lane < Lanes<T>::kCount; ++lane) a.vector.raw[lane] /= b.vector.raw[lane];
+  return a;
+#else
+  return a.vector / b.vector;
+#endif
+}
 
 #define GPTAPE_HIGHWAY(name, op, Operation) \
   template <class T>                        \
