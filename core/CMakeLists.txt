@@ -23,6 +23,7 @@ add_library(gptape_core STATIC
   trees/clamp.cpp
   trees/column_names.cpp
   trees/dialect.cpp
+  trees/formulas.cpp
   trees/lexer.cpp
   trees/parser.cpp
   trees/population.cpp)

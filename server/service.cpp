@@ -124,7 +124,7 @@ grpc::Status Service::Predict(grpc::ServerContext* context, const v1::PredictReq
 grpc::Status Service::Parse(grpc::ServerContext* /*context*/, const v1::ParseRequest* request,
                             v1::ParseResponse* response) {
   return answer([&] {
-    const ParsedTrees parsed = from_wire(request->trees(), datasets_.find(request->dataset_id())->names);
+    const TreeArrays parsed = from_wire(request->trees(), datasets_.find(request->dataset_id())->names);
     to_wire(parsed.view(), *response->mutable_trees());
     to_wire(parsed.problems, *response->mutable_problems());
   });

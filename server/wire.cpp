@@ -2,10 +2,12 @@
 
 #include <bit>
 #include <cstring>
+#include <deque>
 
 #include "core/data/selection.hpp"
 #include "core/messages.hpp"
 #include "core/parallel_copy.hpp"
+#include "core/trees/formulas.hpp"
 
 namespace gptape::server {
 namespace {
@@ -47,11 +49,20 @@ std::span<const Wide> widened(const std::string& bytes, std::string_view field, 
   return room;
 }
 
-PackedTrees unpack(const v1::PackedTrees& trees, ParsedTrees& room) {
+PackedTrees unpack(const v1::PackedTrees& trees, TreeArrays& room) {
   return {known<NodeOrder>(trees.order()), array_in<Op>(trees.opcodes(), "opcodes"),
           widened<std::uint8_t>(trees.columns(), "columns", trees.narrow_columns(), room.columns),
           widened<float>(trees.constants(), "constants", trees.narrow_constants(), room.constants),
           array_in<std::uint32_t>(trees.lengths(), "lengths")};
+}
+
+TreeArrays write_out(const PackedTrees& trees, const google::protobuf::RepeatedPtrField<v1::Formula>& given) {
+  std::deque<TreeArrays> rooms;
+  std::vector<Formula> formulas;
+  for (const v1::Formula& formula : given) {
+    formulas.push_back({formula.arity(), unpack(formula.body(), rooms.emplace_back())});
+  }
+  return write_out(trees, formulas);
 }
 
 template <class Field>
@@ -93,7 +104,7 @@ Selection from_wire(const v1::Rows& rows, const Shape& shape) {
   }
 }
 
-ParsedTrees from_wire(const v1::TextTrees& text, const ColumnNames& names) {
+TreeArrays from_wire(const v1::TextTrees& text, const ColumnNames& names) {
   std::vector<std::string_view> trees(text.trees().begin(), text.trees().end());
   for (std::string_view rest = text.joined_trees(); !rest.empty();) {
     const std::size_t end = rest.find('\0');
@@ -105,9 +116,12 @@ ParsedTrees from_wire(const v1::TextTrees& text, const ColumnNames& names) {
 }
 
 RequestTrees::RequestTrees(const v1::Trees& trees, const ColumnNames& names)
-    : parsed_(trees.has_text() ? from_wire(trees.text(), names) : ParsedTrees()),
-      population_(trees.has_text() ? parsed_.view() : unpack(trees.packed(), parsed_), names.count(),
-                  std::move(parsed_.problems)) {}
+    : read_(trees.has_text() ? from_wire(trees.text(), names) : TreeArrays()),
+      given_(trees.has_text() ? read_.view() : unpack(trees.packed(), read_)),
+      written_(trees.packed().formulas().empty() ? std::nullopt
+                                                 : std::optional(write_out(given_, trees.packed().formulas()))),
+      population_(written_ ? written_->view() : given_, names.count(),
+                  std::move((written_ ? *written_ : read_).problems)) {}
 
 void to_wire(const Shape& shape, v1::DatasetShape& out) {
   out.set_precision(shape.precision == Precision::kFloat32 ? v1::PRECISION_FLOAT32 : v1::PRECISION_FLOAT64);

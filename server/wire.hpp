@@ -2,6 +2,7 @@
 
 // Translates between gptape.v1 messages and the core's types. Results borrow from the messages.
 
+#include <optional>
 #include <span>
 #include <string>
 
@@ -23,7 +24,7 @@ Math from_wire(v1::Math math);
 Scoring scoring_of(const v1::EvaluateRequest& request);
 Mask tree_masks_of(const v1::Rows& rows);
 Selection from_wire(const v1::Rows& rows, const Shape& shape);
-ParsedTrees from_wire(const v1::TextTrees& text, const ColumnNames& names);
+TreeArrays from_wire(const v1::TextTrees& text, const ColumnNames& names);
 
 // A request's trees in either format, checked.
 class RequestTrees {
@@ -32,7 +33,9 @@ class RequestTrees {
   [[nodiscard]] const Population& population() const { return population_; }
 
  private:
-  ParsedTrees parsed_;  // Whatever the population cannot borrow from the message.
+  TreeArrays read_;  // Whatever cannot be borrowed from the message.
+  PackedTrees given_;
+  std::optional<TreeArrays> written_;  // If there are formulas.
   Population population_;
 };
 

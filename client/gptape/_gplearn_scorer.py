@@ -131,9 +131,9 @@ class Scorer:
     def _clip(self, low: float, high: float) -> list[int]:
         words = self._vocabulary
         return [
-            words.add_operator(Op.MIN, 2),
+            words.add_operator(Op.MIN),
             words.add_constant(high),
-            words.add_operator(Op.MAX, 2),
+            words.add_operator(Op.MAX),
             words.add_constant(low),
         ]
 
@@ -141,10 +141,10 @@ class Scorer:
         """log(clip(1 - y + (2y - 1) q)), whose mean size is gplearn's clipped loss, with its rounding."""
         words = self._vocabulary
         return [
-            words.add_operator(Op.LOG, 1),
+            words.add_operator(Op.LOG),
             *self._clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY),
-            words.add_operator(Op.ADD, 2),
+            words.add_operator(Op.ADD),
             words.add_column(column),
-            words.add_operator(Op.MUL, 2),
+            words.add_operator(Op.MUL),
             words.add_column(column + 1),
         ]

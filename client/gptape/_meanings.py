@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from gptape._client import Client
 from gptape._errors import Error, InvalidTree
+from gptape._nodes import ARITIES
 from gptape._population import Column, Op, Population, Tokens, from_tokens
 
 # A function, or its name, to an operator's name or an expression in a, b, c, ...
@@ -87,20 +88,19 @@ def find_meaning(
     arity = len(is_boolean)
     if not 0 < arity <= len(_OPERANDS):
         raise Error(f"{name} has {arity} operands; gptape can map functions of 1 to {len(_OPERANDS)}")
-    arities = client.info().operators
     given = next((text for key, text in (operators or {}).items() if key is function or key == name), None)
     texts = (
         [given]
         if given is not None
-        else [op for op in arities if arities[op] == arity] + _USUAL_FORMS.get(arity, ["a"])
+        else [op for op in ARITIES if ARITIES[op] == arity] + _USUAL_FORMS.get(arity, ["a"])
     )
-    texts = [f"{text}({', '.join(_OPERANDS[:arity])})" if text in arities else text for text in texts]
+    texts = [f"{text}({', '.join(_OPERANDS[:arity])})" if text in ARITIES else text for text in texts]
 
     usual = _points(is_boolean, [*_ORDINARY, *(_EDGES if given is None else [])])
     mismatches = []
     for points, expected in _behaviours(name, function, usual + _points(is_boolean, samples)):
         try:
-            meanings, actual = _evaluate(client, texts, points, arities)
+            meanings, actual = _evaluate(client, texts, points)
         except InvalidTree as error:
             raise Error(f"{name} is mapped to {given!r}, at {error.problems[0]}") from None
         # Two ways to write one formula round differently where terms cancel.
@@ -164,9 +164,7 @@ def _behaviours(
         )
 
 
-def _evaluate(
-    client: Client, texts: list[str], points: list[tuple[Any, ...]], arities: Mapping[str, int]
-) -> tuple[list[Meaning], NDArray[Any]]:
+def _evaluate(client: Client, texts: list[str], points: list[tuple[Any, ...]]) -> tuple[list[Meaning], NDArray[Any]]:
     """Data must be finite, so each operand is uploaded as a quotient."""
     values = np.array(points, float)
     arity = values.shape[1]
@@ -176,7 +174,7 @@ def _evaluate(
         labels=[*_OPERANDS[:arity], *(f"divisor of {operand}" for operand in _OPERANDS[:arity])],
     )
     try:
-        meanings = _meanings_of(data.parse(texts, variables="labels"), arities)
+        meanings = _meanings_of(data.parse(texts, variables="labels"))
         quotients: dict[object, Tokens] = {Column(at): [Op.DIV, Column(at), Column(arity + at)] for at in range(arity)}
         trees = ([token for node in meaning for token in quotients.get(node, [node])] for meaning in meanings)
         return meanings, data.predict(from_tokens(trees))
@@ -184,13 +182,9 @@ def _evaluate(
         data.drop()
 
 
-def _meanings_of(parsed: Population, arities: Mapping[str, int]) -> list[Meaning]:
-    columns, constants = iter(parsed.columns.tolist()), iter(parsed.constants.tolist())
-    stack: list[Meaning] = []
-    for op in map(Op, parsed.opcodes.tolist()):
-        if op in (Op.VARIABLE, Op.CONSTANT):
-            stack.append([Column(next(columns)) if op == Op.VARIABLE else next(constants)])
-        else:
-            arity = arities[op.name.lower()]
-            stack[-arity:] = [[op, *itertools.chain(*stack[-arity:])]]
-    return stack
+def _meanings_of(parsed: Population) -> list[Meaning]:
+    def apply(name: str, *operands: Meaning) -> Meaning:
+        return [Op[name.upper()], *itertools.chain(*operands)]
+
+    trees = map(parsed._tree, range(len(parsed)))
+    return [tree.fold(lambda column: [Column(column)], lambda constant: [constant], apply) for tree in trees]

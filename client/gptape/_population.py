@@ -1,9 +1,12 @@
 """Trees as flat arrays."""
 
 import enum
+import functools
+import itertools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from gptape._connection import enum_choices
 from gptape._errors import Error, choose
 from gptape._framing import Pieces, frame
+from gptape._nodes import Tree, as_text
 from gptape._table import as_labels
 from gptape.v1 import gptape_pb2 as pb
 
@@ -26,10 +30,13 @@ else:
     Op.__doc__ = "Opcodes: CONSTANT, VARIABLE, WEIGHTED_VARIABLE, and each operator's name in capitals."
 
 _ORDERS = enum_choices(pb.NodeOrder, "NODE_ORDER_")
+_TREES_PRINTED = 20
 
 
 class Population:
     """Trees laid end to end in four arrays. The server takes these faster than text.
+
+    Indexing or iterating gives trees as text in the standard dialect, which reads back to the same bits.
 
     Args:
         opcodes: One `Op` a node.
@@ -38,6 +45,8 @@ class Population:
         lengths: The nodes in each tree.
         order: "prefix", "postfix" or "breadth_first". An operator's first operand comes before its second.
         labels: What the column numbers stand for. If given, each dataset's columns are found by label.
+        formulas: Operators of your own, for trees in prefix order. The first has opcode 128. Each is its number of
+            operands, and one tree whose columns stand for them.
     """
 
     def __init__(
@@ -48,6 +57,7 @@ class Population:
         lengths: ArrayLike,
         order: str = "prefix",
         labels: Sequence[object] | None = None,
+        formulas: Sequence[tuple[int, "Population"]] = (),
     ) -> None:
         choose("order", order, _ORDERS)
         self.opcodes: NDArray[np.uint8] = _flat(opcodes, "opcodes", "u1")
@@ -56,6 +66,8 @@ class Population:
         self.lengths: NDArray[np.uint32] = _flat(lengths, "lengths", "<u4")
         self.order = order
         self.labels = as_labels(labels)
+        self.formulas = list(formulas)
+        self._wire_formulas = [_formula(each) for each in self.formulas]
 
         expected = (int(self.lengths.sum()), *_count_leaves(self.opcodes))
         for name, count in zip(("opcodes", "columns", "constants"), expected, strict=True):
@@ -67,8 +79,33 @@ class Population:
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def __getitem__(self, index: SupportsIndex) -> str:
+        return as_text(self._tree(range(len(self))[operator.index(index)]), self.labels)
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __str__(self) -> str:
+        more = [f"... and {len(self) - _TREES_PRINTED} more"] * (len(self) > _TREES_PRINTED)
+        return "\n".join([*itertools.islice(self, _TREES_PRINTED), *more])
+
     def __repr__(self) -> str:
         return f"<gptape.Population of {len(self)} trees, {len(self.opcodes)} nodes>"
+
+    @functools.cached_property
+    def _starts(self) -> list[NDArray[np.int64]]:
+        """Where each tree starts and the last one ends, in the opcodes, the columns and the constants."""
+        nodes = np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])
+        is_leaf = self.opcodes <= pb.OP_WEIGHTED_VARIABLE
+        takers = (np.flatnonzero(is_leaf & (self.opcodes != other)) for other in (pb.OP_CONSTANT, pb.OP_VARIABLE))
+        return [nodes, *(np.searchsorted(places, nodes) for places in takers)]
+
+    def _tree(self, index: int) -> Tree:
+        opcodes, columns, constants = (
+            array[starts[index] : starts[index + 1]].tolist()
+            for array, starts in zip((self.opcodes, self.columns, self.constants), self._starts, strict=True)
+        )
+        return Tree(opcodes, columns, constants, self.order, [(arity, body._tree(0)) for arity, body in self.formulas])
 
 
 @dataclass(frozen=True)
@@ -127,7 +164,10 @@ def pack(
         with np.errstate(all="ignore"):  # The server would round them in just this way.
             rounded = constants[:numbers].astype(dtype, copy=False)
         form = pb.PackedTrees(
-            order=_ORDERS[population.order], narrow_columns=narrow_columns, narrow_constants=dtype == np.float32
+            order=_ORDERS[population.order],
+            narrow_columns=narrow_columns,
+            narrow_constants=dtype == np.float32,
+            formulas=population._wire_formulas,
         )
         packed = frame(
             form,
@@ -139,6 +179,14 @@ def pack(
         yield range(first, first + count), packed
         first += count
         opcodes, columns, constants = opcodes[nodes:], columns[variables:], constants[numbers:]
+
+
+def _formula(formula: tuple[int, Population]) -> pb.Formula:
+    match formula:
+        case (int(arity), Population() as body) if 0 < arity < 256:
+            arrays = {name: getattr(body, name).tobytes() for name in ("opcodes", "columns", "constants", "lengths")}
+            return pb.Formula(arity=arity, body=pb.PackedTrees(order=_ORDERS[body.order], **arrays))
+    raise Error(f"a formula must be a number of operands from 1 to 255 and a Population, not {formula!r:.60}")
 
 
 def _split(sizes: NDArray[Any], total: int, most: int, most_items: int) -> list[tuple[int, int]]:

@@ -1,10 +1,8 @@
 """Turns trees into SymPy expressions."""
 
-import collections
-import inspect
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import sympy
@@ -12,7 +10,6 @@ from sympy import Abs, S
 
 from gptape._dataset import Dataset, Variables
 from gptape._from_sympy import column_names
-from gptape._population import Op, Population, rebind
 from gptape._requests import Trees
 from gptape._sympy_where import as_piecewise_if_safe, where
 
@@ -64,12 +61,8 @@ _TESTS = {"lt": sympy.Lt, "le": sympy.Le, "gt": sympy.Gt, "ge": sympy.Ge}
 _SAME_NAME = "sqrt exp sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf erfc gamma floor sign".split()
 
 
-def _unary(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda a: function(a)
-
-
 _MEANINGS: dict[str, Callable[..., Any]] = {
-    **{name: _unary(getattr(sympy, name)) for name in _SAME_NAME},
+    **{name: getattr(sympy, name) for name in _SAME_NAME},
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "neg", "abs")},
     **{name: _flag(test, 0) for name, test in {**_TESTS, "eq": sympy.Eq, "ne": sympy.Ne}.items()},
     **{f"evogp_{name}": _flag(test, -1) for name, test in _TESTS.items()},
@@ -92,7 +85,7 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "logabs": lambda a: _log(Abs(a)),
     "sqrtabs": lambda a: sympy.sqrt(Abs(a)),
     "sigmoid": lambda a: 1 / (1 + sympy.exp(-a)),
-    "ceil": _unary(sympy.ceiling),
+    "ceil": sympy.ceiling,
     "if": lambda a, b, c: _where(sympy.Gt, a, 0, b, c),
     "relu": lambda a: _passing_nan(sympy.Max)(a, 0),
     "muladd": lambda a, b, c: a * b + c,
@@ -116,7 +109,6 @@ _MEANINGS: dict[str, Callable[..., Any]] = {
     "pysr_pow": _passing_nan(_pow),
     "pysr_atanh_clip": lambda a: sympy.atanh(_mod(a + 1, S(2)) - 1),
 }
-_ARITIES = {name: len(inspect.signature(meaning).parameters) for name, meaning in _MEANINGS.items()}
 
 
 def expressions(trees: Trees, data: Dataset, dialect: str = "standard", *, variables: Variables = "auto") -> list[Any]:
@@ -126,34 +118,15 @@ def expressions(trees: Trees, data: Dataset, dialect: str = "standard", *, varia
     """
     packed = data.parse(trees, dialect, variables=variables)
     data.predict(packed, rows=[])  # Raises for a malformed tree.
-    symbols = [sympy.Symbol(name) for name in column_names(data)]
+    symbols = [sympy.Symbol(name) for name in packed.labels or column_names(data)]
+
+    def apply(name: str, *operands: Any) -> Any:
+        return _real(_MEANINGS[name](*operands))
+
     return [
-        _build(nodes, packed.order) for nodes in _trees(packed, [symbols[each] for each in rebind(packed, data.labels)])
+        as_piecewise_if_safe(packed._tree(index).fold(symbols.__getitem__, sympy.Float, apply))
+        for index in range(len(packed))
     ]
-
-
-def _trees(packed: Population, symbols: list[Any]) -> Iterator[list[Any]]:
-    """Each tree's nodes, as operators' names and finished leaves."""
-    ops, columns = map(Op, packed.opcodes.tolist()), iter(symbols)
-    constants = map(sympy.Float, packed.constants.tolist())
-    leaves: dict[Op, Callable[[], Any]] = {
-        Op.CONSTANT: lambda: next(constants),
-        Op.VARIABLE: lambda: next(columns),
-        Op.WEIGHTED_VARIABLE: lambda: next(constants) * next(columns),
-    }
-    for length in packed.lengths.tolist():
-        yield [leaves[op]() if op in leaves else op.name.lower() for op in (next(ops) for _ in range(length))]
-
-
-def _build(nodes: list[Any], order: str) -> Any:
-    waiting: collections.deque[Any] = collections.deque()
-    take = waiting.popleft if order == "breadth_first" else waiting.pop
-    for node in nodes if order == "postfix" else reversed(nodes):
-        if isinstance(node, str):
-            operands = [take() for _ in range(_ARITIES[node])]
-            node = _real(_MEANINGS[node](*(operands if order == "prefix" else reversed(operands))))
-        waiting.append(node)
-    return as_piecewise_if_safe(waiting[0])
 
 
 def _real(value: Any) -> Any:

@@ -35,7 +35,7 @@ struct TargetSummary {
   bool is_constant = true;
   bool has_packed_weights = false;
   bool has_faint_rows = false;  // Some weigh so little that their terms could underflow in float64.
-  bool is_binary = true;  // All are 0 or 1.
+  bool is_binary = true;        // All are 0 or 1.
 };
 
 // Rows to run on.

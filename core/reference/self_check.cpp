@@ -33,7 +33,7 @@ void check(Backend& backend, Math math, double tolerance) {
   builder.seal();
   const Dataset dataset = std::move(builder).build(backend);
 
-  const ParsedTrees parsed = parse(kTrees, dataset.names);
+  const TreeArrays parsed = parse(kTrees, dataset.names);
   const Population population(parsed.view(), kColumns);
   const Request request{dataset, dataset.counted, population, {.math = math}};
   const auto expect = [&](std::size_t tree, double actual, double expected) {

@@ -12,7 +12,7 @@ Array take_last(Array& array, std::size_t count) {
   return last;
 }
 
-ParsedTrees take_last_subtree(ParsedTrees& trees) {
+TreeArrays take_last_subtree(TreeArrays& trees) {
   std::size_t nodes = 0;
   std::size_t columns = 0;
   std::size_t constants = 0;
@@ -27,15 +27,15 @@ ParsedTrees take_last_subtree(ParsedTrees& trees) {
 
 }  // namespace
 
-void write_clamp(ParsedTrees& trees) {
-  const ParsedTrees high = take_last_subtree(trees);
-  const ParsedTrees low = take_last_subtree(trees);
-  const ParsedTrees a = take_last_subtree(trees);
-  const auto only = [](Op op) { return ParsedTrees{.opcodes = {op}}; };
-  const ParsedTrees infinity{.opcodes = {Op::kConstant}, .constants = {std::numeric_limits<double>::infinity()}};
+void write_clamp(TreeArrays& trees) {
+  const TreeArrays high = take_last_subtree(trees);
+  const TreeArrays low = take_last_subtree(trees);
+  const TreeArrays a = take_last_subtree(trees);
+  const auto only = [](Op op) { return TreeArrays{.opcodes = {op}}; };
+  const TreeArrays infinity{.opcodes = {Op::kConstant}, .constants = {std::numeric_limits<double>::infinity()}};
 
   // min(max(a, low), if(a <= high, inf, high))
-  for (const ParsedTrees& part :
+  for (const TreeArrays& part :
        {a, low, only(Op::kMax), a, high, only(Op::kLe), infinity, high, only(Op::kIf), only(Op::kMin)}) {
     trees.opcodes.insert(trees.opcodes.end(), part.opcodes.begin(), part.opcodes.end());
     trees.columns.insert(trees.columns.end(), part.columns.begin(), part.columns.end());

@@ -37,10 +37,10 @@ bool is_variadic(Op op) { return (op >= Op::kAdd && op <= Op::kDiv) || op == Op:
                                                    found.kind == Kind::kEnd ? "the end" : quote(found.text))};
 }
 
-// Appends trees to a ParsedTrees. Operators wait on an explicit stack, so depth costs no call frames.
+// Appends trees to a TreeArrays. Operators wait on an explicit stack, so depth costs no call frames.
 class Parser {
  public:
-  Parser(const ColumnNames& names, Variables variables, const Dialect& dialect, ParsedTrees& out)
+  Parser(const ColumnNames& names, Variables variables, const Dialect& dialect, TreeArrays& out)
       : names_(names), variables_(variables), dialect_(dialect), out_(out) {}
 
   void add(std::string_view text, std::uint32_t tree) {
@@ -284,31 +284,21 @@ class Parser {
   const ColumnNames& names_;
   Variables variables_;
   const Dialect& dialect_;
-  ParsedTrees& out_;
+  TreeArrays& out_;
   Lexer lexer_{""};
   std::size_t first_node_ = 0;
   std::vector<Waiting> waiting_;
 };
 
-template <class Array>
-void join(const std::vector<ParsedTrees>& parts, Array ParsedTrees::*field, ParsedTrees& whole) {
-  std::vector<std::size_t> starts{0};
-  for (const ParsedTrees& part : parts) starts.push_back(starts.back() + (part.*field).size());
-  (whole.*field).resize(starts.back());
-  tbb::parallel_for(std::size_t{0}, parts.size(), [&](std::size_t part) {
-    std::ranges::copy(parts[part].*field, (whole.*field).data() + starts[part]);
-  });
-}
-
 }  // namespace
 
-ParsedTrees parse(std::span<const std::string_view> texts, const ColumnNames& names, Variables variables,
-                  DialectName dialect_name) {
+TreeArrays parse(std::span<const std::string_view> texts, const ColumnNames& names, Variables variables,
+                 DialectName dialect_name) {
   constexpr std::size_t kCharactersPerNode = 4;
   const Tasks tasks(texts.size(), [&](std::size_t tree) { return 1 + texts[tree].size() / kCharactersPerNode; });
-  std::vector<ParsedTrees> parts(tasks.size());
+  std::vector<TreeArrays> parts(tasks.size());
   tasks.run([&](std::size_t task, std::size_t first, std::size_t last) {
-    ParsedTrees part;
+    TreeArrays part;
     part.opcodes.reserve(2 * kNodesPerTask);
     part.columns.reserve(kNodesPerTask);
     part.constants.reserve(kNodesPerTask / 4);
@@ -318,14 +308,7 @@ ParsedTrees parse(std::span<const std::string_view> texts, const ColumnNames& na
     }
     parts[task] = std::move(part);
   });
-
-  ParsedTrees whole;
-  join(parts, &ParsedTrees::opcodes, whole);
-  join(parts, &ParsedTrees::columns, whole);
-  join(parts, &ParsedTrees::constants, whole);
-  join(parts, &ParsedTrees::lengths, whole);
-  join(parts, &ParsedTrees::problems, whole);
-  return whole;
+  return join(parts, NodeOrder::kPostfix);
 }
 
 }  // namespace gptape

@@ -90,63 +90,70 @@ std::string describe_fault(const PackedTrees& tree, std::size_t column_count) {
   return tree.order == NodeOrder::kPostfix ? describe_postfix_fault(nodes) : describe_root_first_fault(nodes);
 }
 
+std::vector<Offsets> locate_nodes(const PackedTrees& packed) {
+  check_request_size(packed.opcodes.size());
+  std::vector<Offsets> offsets(packed.lengths.size() + 1);
+  std::size_t nodes = 0;
+  for (std::size_t tree = 0; tree < packed.lengths.size(); ++tree) {
+    nodes += packed.lengths[tree];
+    offsets[tree + 1].node = static_cast<std::uint32_t>(nodes);
+  }
+  if (nodes != packed.opcodes.size()) {
+    refuse("the lengths add up to {}, but there are {} opcodes", nodes, packed.opcodes.size());
+  }
+  return offsets;
+}
+
 }  // namespace
+
+void check_request_size(std::size_t nodes) {
+  if (nodes <= kMaxRequestNodes) return;
+  throw Error(Error::Kind::kTooLarge,
+              fmt::format("the request has {} nodes; the limit is {}", nodes, kMaxRequestNodes));
+}
+
+Layout survey_trees(const PackedTrees& packed, const Tasks& tasks) {
+  Layout layout{locate_nodes(packed), std::vector<std::uint8_t>(packed.lengths.size())};
+  std::vector<Offsets>& offsets = layout.offsets;
+  tasks.run([&](std::size_t /*task*/, std::size_t first, std::size_t last) {
+    for (std::size_t tree = first; tree < last; ++tree) {
+      const auto nodes = packed.opcodes.subspan(offsets[tree].node, packed.lengths[tree]);
+      const Survey found = packed.order == NodeOrder::kPostfix ? survey(nodes.begin(), nodes.end())
+                                                               : survey(nodes.rbegin(), nodes.rend());
+      layout.is_valid[tree] = found.is_one_tree && nodes.size() <= kMaxTreeNodes ? 1 : 0;
+      offsets[tree + 1].column = found.columns;
+      offsets[tree + 1].constant = found.constants;
+    }
+  });
+  for (std::size_t tree = 0; tree < packed.lengths.size(); ++tree) {
+    offsets[tree + 1].column += offsets[tree].column;
+    offsets[tree + 1].constant += offsets[tree].constant;
+  }
+  const Offsets& total = offsets.back();
+  if (total.column != packed.columns.size()) {
+    refuse("the opcodes hold {} variables, but there are {} columns", total.column, packed.columns.size());
+  }
+  if (total.constant != packed.constants.size()) {
+    refuse("the opcodes hold {} constants and weights, but there are {} values for them", total.constant,
+           packed.constants.size());
+  }
+  return layout;
+}
 
 Population::Population(PackedTrees packed, std::size_t column_count, std::vector<Problem> known)
     : packed_(packed),
       tasks_(size(), [&](std::size_t tree) { return packed.lengths[tree]; }),
-      offsets_(size() + 1),
-      valid_(size()) {
-  locate_nodes();
-  check_shapes_and_locate_leaves();
+      layout_(survey_trees(packed, tasks_)) {
   check_columns(column_count);
 
   auto next_known = known.begin();
   for (std::uint32_t tree = 0; tree < size(); ++tree) {
     if (next_known != known.end() && next_known->tree == tree) {
-      valid_[tree] = 0;
+      layout_.is_valid[tree] = 0;
       problems_.push_back(std::move(*next_known++));
     } else if (!is_valid(tree)) {
       problems_.push_back({tree, describe_fault((*this)[tree], column_count)});
     }
-  }
-}
-
-void Population::locate_nodes() {
-  if (node_count() > kMaxRequestNodes) {
-    throw Error(Error::Kind::kTooLarge,
-                fmt::format("the request has {} nodes; the limit is {}", node_count(), kMaxRequestNodes));
-  }
-  std::size_t nodes = 0;
-  for (std::size_t tree = 0; tree < size(); ++tree) {
-    nodes += packed_.lengths[tree];
-    offsets_[tree + 1].node = static_cast<std::uint32_t>(nodes);
-  }
-  if (nodes != node_count()) refuse("the lengths add up to {}, but there are {} opcodes", nodes, node_count());
-}
-
-void Population::check_shapes_and_locate_leaves() {
-  tasks_.run([&](std::size_t /*task*/, std::size_t first, std::size_t last) {
-    for (std::size_t tree = first; tree < last; ++tree) {
-      const auto nodes = packed_.opcodes.subspan(offsets_[tree].node, packed_.lengths[tree]);
-      const Survey found = packed_.order == NodeOrder::kPostfix ? survey(nodes.begin(), nodes.end())
-                                                                : survey(nodes.rbegin(), nodes.rend());
-      valid_[tree] = found.is_one_tree && nodes.size() <= kMaxTreeNodes ? 1 : 0;
-      offsets_[tree + 1].column = found.columns;
-      offsets_[tree + 1].constant = found.constants;
-    }
-  });
-  for (std::size_t tree = 0; tree < size(); ++tree) {
-    offsets_[tree + 1].column += offsets_[tree].column;
-    offsets_[tree + 1].constant += offsets_[tree].constant;
-  }
-  const Offsets& total = offsets_.back();
-  if (total.column != packed_.columns.size()) {
-    refuse("the opcodes hold {} variables, but there are {} columns", total.column, packed_.columns.size());
-  }
-  if (total.constant != packed_.constants.size()) {
-    refuse("the opcodes hold {} constants and weights, but there are {} values for them", total.constant,
-           packed_.constants.size());
   }
 }
 
@@ -158,7 +165,7 @@ void Population::check_columns(std::size_t column_count) {
   };
   if (in_range(packed_.columns)) return;
   for (std::size_t tree = 0; tree < size(); ++tree) {
-    if (!in_range((*this)[tree].columns)) valid_[tree] = 0;
+    if (!in_range((*this)[tree].columns)) layout_.is_valid[tree] = 0;
   }
 }
 

@@ -27,6 +27,23 @@ struct Problem {
   std::string message;  // The place and the cause.
 };
 
+// A place in each of the arrays.
+struct Offsets {
+  std::uint32_t node = 0;
+  std::uint32_t column = 0;
+  std::uint32_t constant = 0;
+};
+
+struct Layout {
+  std::vector<Offsets> offsets;        // Where each tree starts, and where the last one ends.
+  std::vector<std::uint8_t> is_valid;  // Whether its nodes form one tree.
+};
+
+// Throws where the arrays disagree in size.
+Layout survey_trees(const PackedTrees& packed, const Tasks& tasks);
+
+void check_request_size(std::size_t nodes);
+
 // Packed trees whose structure and columns have been checked. It borrows the arrays.
 class Population {
  public:
@@ -35,36 +52,29 @@ class Population {
 
   [[nodiscard]] std::size_t size() const { return packed_.lengths.size(); }
   [[nodiscard]] std::size_t node_count() const { return packed_.opcodes.size(); }
-  [[nodiscard]] bool is_valid(std::size_t tree) const { return valid_[tree] != 0; }
+  [[nodiscard]] bool is_valid(std::size_t tree) const { return layout_.is_valid[tree] != 0; }
   [[nodiscard]] const std::vector<Problem>& problems() const { return problems_; }
 
   // One tree's share of the arrays.
   [[nodiscard]] PackedTrees operator[](std::size_t tree) const {
-    const Offsets& first = offsets_[tree];
-    const Offsets& last = offsets_[tree + 1];
+    const Offsets& first = layout_.offsets[tree];
+    const Offsets& last = layout_.offsets[tree + 1];
     return {packed_.order, packed_.opcodes.subspan(first.node, last.node - first.node),
             packed_.columns.subspan(first.column, last.column - first.column),
             packed_.constants.subspan(first.constant, last.constant - first.constant),
             packed_.lengths.subspan(tree, 1)};
   }
 
+  [[nodiscard]] const PackedTrees& packed() const { return packed_; }
+  [[nodiscard]] std::size_t first_constant(std::size_t tree) const { return layout_.offsets[tree].constant; }
   [[nodiscard]] const Tasks& tasks() const { return tasks_; }
 
  private:
-  struct Offsets {
-    std::uint32_t node = 0;
-    std::uint32_t column = 0;
-    std::uint32_t constant = 0;
-  };
-
-  void locate_nodes();
-  void check_shapes_and_locate_leaves();
   void check_columns(std::size_t column_count);
 
   PackedTrees packed_;
   Tasks tasks_;
-  std::vector<Offsets> offsets_;  // One past the number of trees.
-  std::vector<std::uint8_t> valid_;
+  Layout layout_;
   std::vector<Problem> problems_;
 };
 

@@ -1,6 +1,7 @@
 """The workloads, and how they are timed and printed."""
 
 import functools
+import random
 import statistics
 import subprocess
 import time
@@ -45,6 +46,21 @@ def repeat(action, seconds=0.1):
 
 def median_seconds(action, seconds=0.1):
     return statistics.median(wall for wall, _ in repeat(action, seconds))
+
+
+def seconds_in_turns(actions, seconds=1.0):
+    """Each action's median time. They take turns in a random order, so that drift falls on all alike."""
+    chance = random.Random(0)
+
+    def one_round():
+        times = [0.0] * len(actions)
+        for turn in chance.sample(range(len(actions)), len(actions)):
+            start = time.perf_counter()
+            actions[turn]()
+            times[turn] = time.perf_counter() - start
+        return times
+
+    return np.median([times for _, times in repeat(one_round, seconds)], axis=0)
 
 
 def time_evaluate(data, trees, seconds=0.1, early_stop=False, **options):

@@ -15,6 +15,7 @@ from bench.common import median_seconds, table
 from gptape._gplearn_scorer import Scorer
 
 POPULATION, GENERATIONS, COLUMNS = 2000, 20, 5
+NUMBER = functools.partial(random.uniform, -1, 1)
 # The rows, and the gain that each framework should have there.
 TARGETS = {"cuda": (100_000, {"deap": 50, "gplearn": 15}), "cpu": (10_000, {"deap": 4, "gplearn": 1.5})}
 
@@ -27,20 +28,18 @@ def divide_or_one(top, bottom):
     return np.where(np.isfinite(quotient), quotient, 1)
 
 
+def primitive_set(division):
+    pset = deap_gp.PrimitiveSet("main", COLUMNS)
+    for function, arity in [(np.add, 2), (np.subtract, 2), (np.multiply, 2), (division, 2), (np.sin, 1), (np.cos, 1)]:
+        pset.addPrimitive(function, arity)
+    pset.addEphemeralConstant("number", NUMBER)
+    return pset
+
+
 def run_deap(client, X, y):
     """Starts as gplearn does, from depths 2 to 6. Gives a way to time the last generation's encoding."""
     random.seed(0)
-    pset = deap_gp.PrimitiveSet("main", COLUMNS)
-    for function, arity in [
-        (np.add, 2),
-        (np.subtract, 2),
-        (np.multiply, 2),
-        (divide_or_one, 2),
-        (np.sin, 1),
-        (np.cos, 1),
-    ]:
-        pset.addPrimitive(function, arity)
-    pset.addEphemeralConstant("number", functools.partial(random.uniform, -1, 1))
+    pset = primitive_set(divide_or_one)
     toolbox = base.Toolbox()
     toolbox.register("select", tools.selTournament, tournsize=3)
     toolbox.register("mate", deap_gp.cxOnePoint)
@@ -85,6 +84,20 @@ def compare(gp, framework, rows, target, row):
     row(framework, rows, *seconds, gain, target, nodes / POPULATION, nanoseconds)
 
 
+def guarded(top, bottom):
+    return top / bottom if abs(bottom) > 1e-6 else 1
+
+
+def time_formula_encoding(gp):
+    random.seed(0)
+    pset = primitive_set(guarded)
+    population = [creator.BenchTree(deap_gp.genHalfAndHalf(pset, 2, 8)) for _ in range(POPULATION)]
+    formulas = {guarded: "if(abs(b) > 1e-6, a/b, 1)"}
+    encode = gptape.deap.Encoder(pset, gp.upload(np.eye(COLUMNS)), formulas)
+    nanoseconds = median_seconds(lambda: encode(population)) / sum(map(len, population)) * 1e9
+    print(f"\nEncoding for DEAP with a formula in operators=: {nanoseconds:.0f} ns a node (150)")
+
+
 def run(gp, _):
     row = table(
         "framework", "rows   ", "stock s", "gptape s", "gain", "target", "nodes a tree", "encoding, ns a node (150)"
@@ -93,3 +106,4 @@ def run(gp, _):
     for framework, target in targets.items():
         for rows in (100, 1000, most_rows):
             compare(gp, framework, rows, target if rows == most_rows else "", row)
+    time_formula_encoding(gp)

@@ -1,10 +1,11 @@
 """Call time with and without shared subtrees. Evolved populations run in float64 on 1,048,576 resampled rows."""
 
+import functools
 import gzip
 
 import numpy as np
 
-from bench.common import SIZES, table, time_evaluate, trees_of, uniform_data
+from bench.common import SIZES, seconds_in_turns, table, trees_of, uniform_data
 from bench.evolution import evolve
 
 TARGETS = {"deap": 1.5, "gplearn": 2.2}
@@ -41,12 +42,9 @@ def run(gp, options):
     def compare(name, trees, X, y, target):
         data = gp.upload(X, y)
         population = data.parse(trees)
-        # In turns, so that drift in the machine's speed falls on both alike.
-        rounds = [
-            [time_evaluate(data, population, 0.01, share_subtrees=share).call for share in (False, True)]
-            for _ in range(3 if len(y) > 20_000 else 9)
-        ]
-        plain, shared = np.median(rounds, axis=0)
+        plain, shared = seconds_in_turns(
+            [functools.partial(data.evaluate, population, early_stop=False, share_subtrees=on) for on in (False, True)]
+        )
         row(name, plain * 1e3, shared * 1e3, plain / shared, target)
         data.drop()
 

@@ -1,5 +1,7 @@
 """MSE of packed random trees. T is 10^12 nodes x rows a second of device time; targets are for an H100."""
 
+from unittest import mock
+
 import numpy as np
 
 from bench.common import SIZES, numpy_seconds, table, tera, time_evaluate, trees_of, uniform_data
@@ -36,14 +38,17 @@ def run(gp, options):
                 trees = trees_of(operator_set, count)
                 population = data.parse(trees)
                 times = time_evaluate(data, population, math=math)
+                # Requests that overlap would each count the time that they wait for the other.
+                with mock.patch("gptape._dataset._LIGHT_ROWS", 0):
+                    device = time_evaluate(data, population, math=math).device
                 row(
                     size,
                     operator_set,
                     dtype.__name__,
                     math,
-                    tera(population, data, times.device),
+                    tera(population, data, device),
                     target * SHARE_OF_TARGET[size] if on_gpu and size in SHARE_OF_TARGET else "",
-                    times.device * 1e3,
+                    device * 1e3,
                     times.call * 1e3,
                     numpy_seconds(trees, X, y) * 1e3,
                     time_evaluate(data, population, math=math, early_stop=True).call * 1e3,

@@ -27,7 +27,7 @@ Dataset upload(Backend& backend, Precision precision, const Table& table);
 struct Parsed {
   Parsed(const Trees& trees, const ColumnNames& names, Variables variables = Variables::kAuto);
 
-  ParsedTrees arrays;
+  TreeArrays arrays;
   Population population;
 };
 

@@ -115,7 +115,7 @@ def test_a_function_is_known_by_what_it_does(cpu, function, arity, name):
     pset = deap_gp.PrimitiveSet("main", 2)
     pset.addPrimitive(function, arity, name="sin")
     population = gptape.deap.Encoder(pset, cpu.upload(X))(parse(pset, f"sin({', '.join(['ARG0'] * arity)})"))
-    assert population.opcodes[0] == gptape.Op[name.upper()]
+    assert cpu.upload(X).parse(list(population)).opcodes[-1] == gptape.Op[name.upper()]
 
 
 @pytest.mark.parametrize(

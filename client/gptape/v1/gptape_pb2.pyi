@@ -206,6 +206,14 @@ class ExplainResponse(_message.Message):
     problems: _containers.RepeatedCompositeFieldContainer[Problem]
     def __init__(self, listing: _Optional[str] = ..., problems: _Optional[_Iterable[_Union[Problem, _Mapping]]] = ...) -> None: ...
 
+class Formula(_message.Message):
+    __slots__ = ["arity", "body"]
+    ARITY_FIELD_NUMBER: _ClassVar[int]
+    BODY_FIELD_NUMBER: _ClassVar[int]
+    arity: int
+    body: PackedTrees
+    def __init__(self, arity: _Optional[int] = ..., body: _Optional[_Union[PackedTrees, _Mapping]] = ...) -> None: ...
+
 class InfoRequest(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
@@ -248,9 +256,10 @@ class OperatorInfo(_message.Message):
     def __init__(self, op: _Optional[_Union[Op, str]] = ..., name: _Optional[str] = ..., arity: _Optional[int] = ...) -> None: ...
 
 class PackedTrees(_message.Message):
-    __slots__ = ["columns", "constants", "lengths", "narrow_columns", "narrow_constants", "opcodes", "order"]
+    __slots__ = ["columns", "constants", "formulas", "lengths", "narrow_columns", "narrow_constants", "opcodes", "order"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     CONSTANTS_FIELD_NUMBER: _ClassVar[int]
+    FORMULAS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
     NARROW_COLUMNS_FIELD_NUMBER: _ClassVar[int]
     NARROW_CONSTANTS_FIELD_NUMBER: _ClassVar[int]
@@ -258,12 +267,13 @@ class PackedTrees(_message.Message):
     ORDER_FIELD_NUMBER: _ClassVar[int]
     columns: bytes
     constants: bytes
+    formulas: _containers.RepeatedCompositeFieldContainer[Formula]
     lengths: bytes
     narrow_columns: bool
     narrow_constants: bool
     opcodes: bytes
     order: NodeOrder
-    def __init__(self, order: _Optional[_Union[NodeOrder, str]] = ..., opcodes: _Optional[bytes] = ..., columns: _Optional[bytes] = ..., constants: _Optional[bytes] = ..., lengths: _Optional[bytes] = ..., narrow_columns: bool = ..., narrow_constants: bool = ...) -> None: ...
+    def __init__(self, order: _Optional[_Union[NodeOrder, str]] = ..., opcodes: _Optional[bytes] = ..., columns: _Optional[bytes] = ..., constants: _Optional[bytes] = ..., lengths: _Optional[bytes] = ..., narrow_columns: bool = ..., narrow_constants: bool = ..., formulas: _Optional[_Iterable[_Union[Formula, _Mapping]]] = ...) -> None: ...
 
 class ParseRequest(_message.Message):
     __slots__ = ["dataset_id", "trees"]
