@@ -2,10 +2,14 @@ add_library(gptape_core STATIC
   cpu/cpu_backend.cpp
   cpu/interpreter.cpp
   cpu/kernels.cpp
+  cpu/linearizer.cpp
   data/dataset_builder.cpp
   data/selection.cpp
   data/tree_masks.cpp
   evaluator.cpp
+  fitting/fit.cpp
+  fitting/fit_runner.cpp
+  fitting/fit_tape.cpp
   operators/operators.cpp
   operators/scalar.cpp
   reference/reference.cpp
@@ -34,4 +38,5 @@ target_link_libraries(gptape_core
 # The SIMD targets for which there are SLEEF functions, and a portable one.
 target_compile_definitions(gptape_core PUBLIC
   "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
-set_source_files_properties(cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-Wno-psabi")
+set_source_files_properties(cpu/kernels.cpp cpu/linearizer.cpp
+  PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-Wno-psabi")

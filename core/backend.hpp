@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "core/fitting/jobs.hpp"
 #include "core/host_array.hpp"
 #include "core/scoring/losses.hpp"
 #include "core/scoring/ranks.hpp"
@@ -115,6 +116,11 @@ enum class Scratch : std::uint8_t {
   kRanked,
   kRanks,
   kRankColumn,
+  kOwners,
+  kTrials,
+  kSearches,
+  kSolverRoom,
+  kFitValues,
   kCount,
 };
 
@@ -140,6 +146,9 @@ class Queue {
   virtual void run(const Fold& job) = 0;
   virtual void run(const Ranking<float>& job) = 0;
   virtual void run(const Ranking<double>& job) = 0;
+  virtual void run(const Linearization<float>& job) = 0;
+  virtual void run(const Linearization<double>& job) = 0;
+  virtual void run(const Solve& job) = 0;
 
   // Waits for the jobs before the previous call, so that a cancelled request leaves little work behind.
   virtual void keep_pace() = 0;

@@ -59,6 +59,9 @@ void CudaQueue::run(const Gather<double>& job) { gather(job, busy_stream()); }
 void CudaQueue::run(const Fold& job) { fold(job, busy_stream()); }
 void CudaQueue::run(const Ranking<float>& job) { rank(job, ranking_, busy_stream()); }
 void CudaQueue::run(const Ranking<double>& job) { rank(job, ranking_, busy_stream()); }
+void CudaQueue::run(const Linearization<float>& job) { linearize(job, busy_stream()); }
+void CudaQueue::run(const Linearization<double>& job) { linearize(job, busy_stream()); }
+void CudaQueue::run(const Solve& job) { solve(job, multiprocessors_, busy_stream()); }
 
 void CudaQueue::keep_pace() {
   std::swap(earlier_pace_, later_pace_);

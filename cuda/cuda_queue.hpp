@@ -24,6 +24,9 @@ class CudaQueue final : public Queue {
   void run(const Fold& job) override;
   void run(const Ranking<float>& job) override;
   void run(const Ranking<double>& job) override;
+  void run(const Linearization<float>& job) override;
+  void run(const Linearization<double>& job) override;
+  void run(const Solve& job) override;
 
   void keep_pace() override;
   [[nodiscard]] double device_seconds() const override { return seconds_; }

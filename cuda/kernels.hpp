@@ -22,4 +22,9 @@ void fold(const Fold& job, cudaStream_t stream);
 template <class T>
 void rank(const Ranking<T>& job, DeviceBuffer& room, cudaStream_t stream);
 
+template <class T>
+void linearize(const Linearization<T>& job, cudaStream_t stream);
+
+void solve(const Solve& job, int multiprocessors, cudaStream_t stream);
+
 }  // namespace gptape::cuda

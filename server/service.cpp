@@ -4,6 +4,7 @@
 
 #include "core/data/selection.hpp"
 #include "core/data/tree_masks.hpp"
+#include "core/fitting/fit.hpp"
 #include "core/messages.hpp"
 #include "core/stopwatch.hpp"
 #include "server/listener.hpp"
@@ -46,6 +47,40 @@ RunOptions run_options(grpc::ServerContext* context, v1::Math math) {
   return {.math = from_wire(math), .is_cancelled = [context] { return context->IsCancelled(); }};
 }
 
+// Checks a request, has find_scores(request, scoring, trees) do the work, and writes the answer.
+void score(grpc::ServerContext* context, const Dataset& dataset, const v1::EvaluateRequest& request,
+           v1::EvaluateResponse& response, const auto& find_scores) {
+  const Stopwatch whole;
+  need_target(dataset);
+  const Scoring scoring = scoring_of(request);
+  const v1::Rows& rows = request.rows();
+  std::optional<Selection> some_rows;
+  if (rows.has_tree_masks() || scoring.metric == Metric::kGplearnSpearman) {
+    some_rows = from_wire(rows, dataset.shape);
+    if (some_rows->count == 0) refuse("rows selects no row");
+  } else if (rows.choice_case() != v1::Rows::CHOICE_NOT_SET) {
+    some_rows = counted_rows(dataset, from_wire(rows, dataset.shape));
+  }
+  RunOptions options = run_options(context, request.math());
+  options.stop_early = !request.no_early_stop();
+  options.share_subtrees = !request.no_shared_subtrees();
+
+  const Stopwatch reading;
+  const RequestTrees trees(request.trees(), dataset.names);
+  const Mask masks = tree_masks_of(rows);
+  if (rows.has_tree_masks()) check_tree_masks(dataset.shape, masks, trees.population().size());
+  const double reading_seconds = reading.seconds();
+  const Request work{dataset, some_rows ? *some_rows : dataset.counted, trees.population(), options, masks};
+  const Scores scores = find_scores(work, scoring, trees);
+
+  to_wire(scores.trees, request.linear_scaling(), response);
+  to_wire(trees.population().problems(), *response.mutable_problems());
+  v1::Timing& timing = *response.mutable_timing();
+  timing.set_compile(reading_seconds + scores.compile_seconds);
+  timing.set_device(scores.device_seconds);
+  timing.set_total(whole.seconds());
+}
+
 }  // namespace
 
 grpc::Status Service::Upload(grpc::ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,
@@ -69,36 +104,22 @@ grpc::Status Service::Upload(grpc::ServerContext* context, grpc::ServerReader<v1
 grpc::Status Service::Evaluate(grpc::ServerContext* context, const v1::EvaluateRequest* request,
                                v1::EvaluateResponse* response) {
   return answer([&] {
-    const Stopwatch whole;
-    const auto dataset = datasets_.find(request->dataset_id());
-    need_target(*dataset);
-    const Scoring scoring = scoring_of(*request);
-    const v1::Rows& rows = request->rows();
-    std::optional<Selection> some_rows;
-    if (rows.has_tree_masks() || scoring.metric == Metric::kGplearnSpearman) {
-      some_rows = from_wire(rows, dataset->shape);
-      if (some_rows->count == 0) refuse("rows selects no row");
-    } else if (rows.choice_case() != v1::Rows::CHOICE_NOT_SET) {
-      some_rows = counted_rows(*dataset, from_wire(rows, dataset->shape));
-    }
-    RunOptions options = run_options(context, request->math());
-    options.stop_early = !request->no_early_stop();
-    options.share_subtrees = !request->no_shared_subtrees();
+    score(context, *datasets_.find(request->dataset_id()), *request, *response,
+          [&](const Request& work, const Scoring& scoring, const RequestTrees& /*trees*/) {
+            return evaluate(backend_, work, scoring);
+          });
+  });
+}
 
-    const Stopwatch reading;
-    const RequestTrees trees(request->trees(), dataset->names);
-    const Mask masks = tree_masks_of(rows);
-    if (rows.has_tree_masks()) check_tree_masks(dataset->shape, masks, trees.population().size());
-    const double reading_seconds = reading.seconds();
-    const Scores scores = evaluate(
-        backend_, {*dataset, some_rows ? *some_rows : dataset->counted, trees.population(), options, masks}, scoring);
-
-    to_wire(scores.trees, request->linear_scaling(), *response);
-    to_wire(trees.population().problems(), *response->mutable_problems());
-    v1::Timing& timing = *response->mutable_timing();
-    timing.set_compile(reading_seconds + scores.compile_seconds);
-    timing.set_device(scores.device_seconds);
-    timing.set_total(whole.seconds());
+grpc::Status Service::FitConstants(grpc::ServerContext* context, const v1::FitConstantsRequest* request,
+                                   v1::FitConstantsResponse* response) {
+  return answer([&] {
+    score(context, *datasets_.find(request->scoring().dataset_id()), request->scoring(), *response->mutable_scores(),
+          [&](const Request& work, const Scoring& scoring, const RequestTrees& trees) {
+            Fit fit = fit_constants(backend_, work, scoring, fit_options_of(*request, trees));
+            response->set_constants(to_wire(fit.constants, trees));
+            return std::move(fit.scores);
+          });
   });
 }
 
@@ -170,7 +191,10 @@ grpc::Status Service::Info(grpc::ServerContext* /*context*/, const v1::InfoReque
                                         {"request_nodes", kMaxRequestNodes},
                                         {"columns", kMaxColumns},
                                         {"rows", kMaxRows},
-                                        {"message_bytes", kMaxMessageBytes}});
+                                        {"message_bytes", kMaxMessageBytes},
+                                        {"fitted_constants", kMaxFittedConstants},
+                                        {"fit_iterations", kMaxFitIterations},
+                                        {"fit_restarts", kMaxFitRestarts}});
   });
 }
 

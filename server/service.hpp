@@ -14,6 +14,8 @@ class Service final : public v1::Evaluator::Service {
                       v1::UploadResponse* response) override;
   grpc::Status Evaluate(grpc::ServerContext* context, const v1::EvaluateRequest* request,
                         v1::EvaluateResponse* response) override;
+  grpc::Status FitConstants(grpc::ServerContext* context, const v1::FitConstantsRequest* request,
+                            v1::FitConstantsResponse* response) override;
   grpc::Status Predict(grpc::ServerContext* context, const v1::PredictRequest* request,
                        grpc::ServerWriter<v1::PredictResponse>* writer) override;
   grpc::Status Parse(grpc::ServerContext* context, const v1::ParseRequest* request,

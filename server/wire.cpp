@@ -18,7 +18,7 @@ static_assert(std::endian::native == std::endian::little, "arrays are read in pl
 static_assert(v1::Op_ARRAYSIZE == kPublicOpCount);
 static_assert(v1::Metric_MAX == static_cast<int>(Metric::kGplearnSpearman));
 static_assert(v1::Dialect_MAX == static_cast<int>(DialectName::kEvogp));
-static_assert(v1::STATUS_INVALID == static_cast<int>(Status::kInvalid));
+static_assert(v1::Status_MAX == static_cast<int>(Status::kTooManyConstants));
 static_assert(v1::NODE_ORDER_BREADTH_FIRST == static_cast<int>(NodeOrder::kBreadthFirst));
 static_assert(v1::VARIABLES_POSITIONS == static_cast<int>(Variables::kPositions));
 static_assert(v1::MATH_FAST == static_cast<int>(Math::kFast));
@@ -123,6 +123,20 @@ RequestTrees::RequestTrees(const v1::Trees& trees, const ColumnNames& names)
       population_(written_ ? written_->view() : given_, names.count(),
                   std::move((written_ ? *written_ : read_).problems)) {}
 
+FitOptions fit_options_of(const v1::FitConstantsRequest& request, const RequestTrees& trees) {
+  const auto held = array_in<std::uint8_t>(request.fixed(), "fixed");
+  if (!held.empty() && held.size() != trees.given_constants().size()) {
+    refuse("fixed has {} entries, and the trees {} constants", held.size(), trees.given_constants().size());
+  }
+  return {request.iterations() == 0 ? FitOptions().iterations : request.iterations(),
+          request.restarts(),
+          request.seed(),
+          request.fix_weights(),
+          request.fit_exponents(),
+          trees.origins(),
+          held};
+}
+
 void to_wire(const Shape& shape, v1::DatasetShape& out) {
   out.set_precision(shape.precision == Precision::kFloat32 ? v1::PRECISION_FLOAT32 : v1::PRECISION_FLOAT64);
   out.set_rows(shape.rows);
@@ -153,6 +167,15 @@ void to_wire(std::span<const Score> scores, bool linear_scaling, v1::EvaluateRes
   if (!linear_scaling) return;
   collect(scores, &Score::slope, *out.mutable_slope());
   collect(scores, &Score::intercept, *out.mutable_intercept());
+}
+
+std::string to_wire(std::span<const double> fitted, const RequestTrees& trees) {
+  if (fitted.size() == trees.given_constants().size() && trees.origins().empty()) return to_bytes(fitted);
+  std::vector<double> constants(trees.given_constants().begin(), trees.given_constants().end());
+  for (std::size_t at = 0; at < fitted.size(); ++at) {
+    if (trees.origins()[at] != kNoOrigin) constants[trees.origins()[at]] = fitted[at];
+  }
+  return to_bytes<double>(constants);
 }
 
 }  // namespace gptape::server

@@ -8,6 +8,7 @@
 
 #include "core/data/dataset_builder.hpp"
 #include "core/evaluator.hpp"
+#include "core/fitting/options.hpp"
 #include "core/trees/parser.hpp"
 #include "gptape/v1/gptape.pb.h"
 
@@ -31,6 +32,11 @@ class RequestTrees {
  public:
   RequestTrees(const v1::Trees& trees, const ColumnNames& names);
   [[nodiscard]] const Population& population() const { return population_; }
+  // The caller's own. The population's differ from these if there are formulas, and origins() then relates them.
+  [[nodiscard]] std::span<const double> given_constants() const { return given_.constants; }
+  [[nodiscard]] std::span<const std::uint32_t> origins() const {
+    return written_ ? written_->origins : std::span<const std::uint32_t>();
+  }
 
  private:
   TreeArrays read_;  // Whatever cannot be borrowed from the message.
@@ -39,9 +45,13 @@ class RequestTrees {
   Population population_;
 };
 
+FitOptions fit_options_of(const v1::FitConstantsRequest& request, const RequestTrees& trees);
+
 void to_wire(const Shape& shape, v1::DatasetShape& out);
 void to_wire(const PackedTrees& trees, v1::PackedTrees& out);
 void to_wire(std::span<const Problem> problems, google::protobuf::RepeatedPtrField<v1::Problem>& out);
 void to_wire(std::span<const Score> scores, bool linear_scaling, v1::EvaluateResponse& out);
+// The caller's constants, with the values that the population's have been given.
+std::string to_wire(std::span<const double> fitted, const RequestTrees& trees);
 
 }  // namespace gptape::server

@@ -18,9 +18,10 @@ def random_trees(
     *,
     sizes: Sequence[int] = range(11, 90, 2),
     columns: int = 10,
+    constant_share: float = 0.25,
     seed: int = 0,
 ) -> list[str]:
-    """Gives trees in call syntax. A quarter of the leaves are constants, and each size is as likely."""
+    """Gives trees in call syntax. `constant_share` of the leaves are constants, and each size is as likely."""
     chance = random.Random(seed)
 
     def grow(size: int) -> str:
@@ -31,7 +32,7 @@ def random_trees(
             if isinstance(item, str):
                 words.append(item)
             elif item == 1:
-                is_constant = chance.random() < 0.25
+                is_constant = chance.random() < constant_share
                 words.append(f"{chance.uniform(-5, 5):.3f}" if is_constant else f"x{chance.randrange(columns)}")
             elif unary and (item == 2 or chance.random() < 0.15):
                 agenda += [")", item - 1, chance.choice(unary) + "("]

@@ -7,13 +7,14 @@ from gptape._client import Client, connect
 from gptape._dataset import Dataset
 from gptape._errors import Error, InvalidTree, PrecisionWarning
 from gptape._population import Op, Population
-from gptape._results import DatasetInfo, Info, Scores, Status, Timing
+from gptape._results import DatasetInfo, Fit, Info, Scores, Status, Timing
 
 __all__ = [
     "Client",
     "Dataset",
     "DatasetInfo",
     "Error",
+    "Fit",
     "Info",
     "InvalidTree",
     "Op",

@@ -1,7 +1,6 @@
 """Data on a server, and the calls that run trees on it."""
 
 import contextlib
-import numbers
 import threading
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
@@ -10,13 +9,14 @@ import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from gptape._connection import Connection, enum_choices
+from gptape._connection import Connection
 from gptape._errors import Error, InvalidTree, choose
 from gptape._framing import Pieces, frame
 from gptape._population import Population, unpack
 from gptape._requests import Batch, Part, Trees
-from gptape._results import Scores, Timing
+from gptape._results import Fit, Scores
 from gptape._rows import Rows, Selection
+from gptape._scoring import MATH, Fixed, fit_request, fitted_trees, flat_mask, joined_scores, scoring_request
 from gptape._table import Table
 from gptape.v1 import gptape_pb2 as pb
 
@@ -27,10 +27,8 @@ Math = Literal["accurate", "fast"]
 OnInvalid = Literal["raise", "worst"]
 Variables = Literal["auto", "labels", "positions"]
 
-_Response = TypeVar("_Response", pb.EvaluateResponse, pb.ParseResponse, pb.ExplainResponse)
+_Response = TypeVar("_Response", pb.EvaluateResponse, pb.FitConstantsResponse, pb.ParseResponse, pb.ExplainResponse)
 
-_METRICS = enum_choices(pb.Metric, "METRIC_")
-_MATH = enum_choices(pb.Math, "MATH_")
 _RAISES = {"raise": True, "worst": False}
 _DROP_SECONDS = 20
 
@@ -88,37 +86,65 @@ class Dataset:
         With `linear_scaling`, it scores `slope * prediction + intercept`, fitted by least squares.
         `early_stop` and `share_subtrees` change only the speed; they are there to be measured.
         """
-        if not (isinstance(huber_delta, numbers.Real) and 0 < huber_delta < np.inf):
-            raise Error(f"huber_delta must be a finite number above 0, not {huber_delta!r}")
-        if linear_scaling is not None and not isinstance(linear_scaling, int | np.bool_):
-            raise Error(f"linear_scaling must be True or False, not {linear_scaling!r:.60}")
+        request = scoring_request(metric, linear_scaling, math, huber_delta)
+        request.dataset_id = self._id
+        request.no_early_stop, request.no_shared_subtrees = not early_stop, not share_subtrees
         selection = Selection(rows, self.shape[0], self._index)
-        request = pb.EvaluateRequest(
-            dataset_id=self._id,
-            math=choose("math", math, _MATH),
-            metric=choose("metric", metric, _METRICS),
-            linear_scaling=bool(linear_scaling),
-            huber_delta=float(huber_delta),
-            no_early_stop=not early_stop,
-            no_shared_subtrees=not share_subtrees,
-        )
         is_light = selection.count <= _LIGHT_ROWS and self.client.device != "cpu"
         parts = Batch(trees, self.labels, self.dtype, dialect, variables).parts(selection, is_light)
-        answers, problems = self._call_in_parts("Evaluate", parts, request, pb.EvaluateResponse, on_invalid, selection)
+        requests = _requests(request, parts, selection)
+        answers, problems = self._call_in_parts("Evaluate", requests, pb.EvaluateResponse, on_invalid)
+        return joined_scores(answers, linear_scaling, problems)
 
-        def joined(field: str, dtype: str = "<f8") -> NDArray[Any]:
-            return np.concatenate([np.frombuffer(getattr(answer, field), dtype) for answer in answers])
+    def fit_constants(
+        self,
+        trees: Trees,
+        iterations: int = 10,
+        metric: str = "mse",
+        dialect: str = "standard",
+        linear_scaling: bool = False,
+        rows: Rows = None,
+        math: Math = "accurate",
+        *,
+        restarts: int = 0,
+        seed: int = 0,
+        fixed: Fixed = None,
+        fit_weights: bool = True,
+        fit_exponents: bool = False,
+        huber_delta: float = 1.0,
+        variables: Variables = "auto",
+        on_invalid: OnInvalid = "raise",
+    ) -> Fit:
+        """Fits each tree's constants by least squares. A tree keeps its own unless the new ones score better.
 
-        return Scores(
-            fitness=joined("fitness"),
-            status=joined("status", "u1"),
-            slope=joined("slope") if linear_scaling else None,
-            intercept=joined("intercept") if linear_scaling else None,
-            problems=problems,
-            timing=Timing(
-                *(sum(getattr(answer.timing, stage) for answer in answers) for stage in ("compile", "device", "total"))
-            ),
+        Arguments that are not listed here mean what they do in `evaluate`.
+
+        Args:
+            iterations: The most steps of Levenberg-Marquardt to try from each start.
+            restarts: Further starts for each tree, drawn around its own constants with `seed`.
+            fixed: True for each constant that must keep its value: a list, or None, for each tree, or one flat array.
+            fit_weights: Whether the weights of weighted variables are fitted.
+            fit_exponents: Whether exponents that are whole numbers are fitted.
+        """
+        scoring = scoring_request(metric, linear_scaling, math, huber_delta)
+        scoring.dataset_id = self._id
+        request = fit_request(iterations, restarts, seed, fit_weights, fit_exponents)
+        selection = Selection(rows, self.shape[0], self._index)
+        population, unread = self._parse(trees, dialect, variables, on_invalid)
+        mask = flat_mask(fixed, population)
+
+        def own_mask(part: range) -> NDArray[np.bool_] | None:
+            return None if mask is None else mask[slice(*population._starts[2][[part.start, part.stop]])]
+
+        # Constants travel unrounded, so that those which are not fitted come back as they went.
+        parts = Batch(population, self.labels, np.dtype(np.float64), dialect, variables).parts(selection)
+        requests = (
+            (part, frame(request, scoring=message, fixed=own_mask(part)))
+            for part, message in _requests(scoring, parts, selection)
         )
+        answers, problems = self._call_in_parts("FitConstants", requests, pb.FitConstantsResponse, on_invalid)
+        scores = joined_scores([answer.scores for answer in answers], linear_scaling, problems | unread)
+        return Fit(**vars(scores), trees=fitted_trees(population, answers, self.labels))
 
     def predict(
         self,
@@ -155,25 +181,15 @@ class Dataset:
 
         The result remembers this dataset's labels, and finds its columns by them on any other.
         """
-        if isinstance(trees, Population):
-            return trees
-        answers, _ = self._call_in_parts(
-            "Parse",
-            Batch(trees, self.labels, self.dtype, dialect, variables).text_parts(),
-            pb.ParseRequest(dataset_id=self._id),
-            pb.ParseResponse,
-            on_invalid,
-        )
-        return unpack([answer.trees for answer in answers], self.labels)
+        return self._parse(trees, dialect, variables, on_invalid)[0]
 
     def explain(
         self, trees: Trees, dialect: str = "standard", *, variables: Variables = "auto", on_invalid: OnInvalid = "raise"
     ) -> str:
         """Gives the tape that `evaluate` would run, as text."""
         parts = list(Batch(trees, self.labels, self.dtype, dialect, variables).parts())
-        answers, _ = self._call_in_parts(
-            "Explain", parts, pb.ExplainRequest(dataset_id=self._id), pb.ExplainResponse, on_invalid
-        )
+        requests = _requests(pb.ExplainRequest(dataset_id=self._id), parts)
+        answers, _ = self._call_in_parts("Explain", requests, pb.ExplainResponse, on_invalid)
         return "".join(
             f"# A further tape, whose tree 0 is tree {part.start}\n" * (part.start > 0) + answer.listing
             for (part, _), answer in zip(parts, answers, strict=True)
@@ -209,28 +225,33 @@ class Dataset:
         finally:
             self._let_go()
 
+    def _parse(
+        self, trees: Trees, dialect: str, variables: Variables, on_invalid: OnInvalid
+    ) -> tuple[Population, dict[int, str]]:
+        if isinstance(trees, Population):
+            return trees, {}
+        parts = Batch(trees, self.labels, self.dtype, dialect, variables).text_parts()
+        requests = _requests(pb.ParseRequest(dataset_id=self._id), parts)
+        answers, problems = self._call_in_parts("Parse", requests, pb.ParseResponse, on_invalid)
+        return unpack([answer.trees for answer in answers], self.labels), problems
+
     def _call_in_parts(
-        self,
-        method: str,
-        parts: Iterable[Part],
-        request: Message,
-        response: type[_Response],
-        on_invalid: OnInvalid,
-        rows: Selection | None = None,
+        self, method: str, requests: Iterable[Part], response: type[_Response], on_invalid: OnInvalid
     ) -> tuple[list[_Response], dict[int, str]]:
         raises = choose("on_invalid", on_invalid, _RAISES)
         firsts = []
 
-        def requests() -> Iterator[Pieces]:
-            for trees, message in parts:
+        def messages() -> Iterator[Pieces]:
+            for trees, message in requests:
                 firsts.append(trees.start)
-                yield frame(request, trees=message, rows=rows.for_trees(trees.start, len(trees)) if rows else None)
+                yield message
 
         with self._held():
-            answers = self._connection.call_each(method, requests(), response)
+            answers = self._connection.call_each(method, messages(), response)
         problems: dict[int, str] = {}
         for first, answer in zip(firsts, answers, strict=True):
-            problems.update(_numbered(answer.problems, first))
+            holder = answer.scores if isinstance(answer, pb.FitConstantsResponse) else answer
+            problems.update(_numbered(holder.problems, first))
         if problems and raises:
             raise InvalidTree(problems)
         return answers, problems
@@ -240,7 +261,7 @@ class Dataset:
     ) -> NDArray[np.floating[Any]]:
         raises = choose("on_invalid", on_invalid, _RAISES)
         selection = Selection(rows, self.shape[0], self._index)
-        request = pb.PredictRequest(dataset_id=self._id, math=choose("math", math, _MATH), case_errors=are_errors)
+        request = pb.PredictRequest(dataset_id=self._id, math=choose("math", math, MATH), case_errors=are_errors)
         try:
             matrix = np.empty((len(batch), selection.count), self.dtype)
         except MemoryError as error:
@@ -248,8 +269,7 @@ class Dataset:
 
         problems: dict[int, str] = {}
         with self._held():
-            for trees, message in batch.parts(selection):
-                framed = frame(request, trees=message, rows=selection.for_trees(trees.start, len(trees)))
+            for trees, framed in _requests(request, batch.parts(selection), selection):
                 for block in self._connection.receive_stream("Predict", framed, pb.PredictResponse):
                     problems.update(_numbered(block.problems, trees.start))
                     if block.problems:
@@ -263,6 +283,12 @@ class Dataset:
             raise InvalidTree(problems)
         matrix[list(problems)] = np.inf if are_errors else np.nan
         return matrix
+
+
+def _requests(request: Message, parts: Iterable[Part], rows: Selection | None = None) -> Iterator[Part]:
+    """Puts each part's trees, and their rows, into a copy of the request."""
+    for trees, message in parts:
+        yield trees, frame(request, trees=message, rows=rows.for_trees(trees.start, len(trees)) if rows else None)
 
 
 def _numbered(problems: Iterable[pb.Problem], first: int) -> dict[int, str]:

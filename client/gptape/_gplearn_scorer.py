@@ -2,8 +2,9 @@
 
 import functools
 import operator
-from collections.abc import Sequence
-from typing import Any
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from gplearn import fitness
@@ -14,7 +15,10 @@ from gptape._errors import Error
 from gptape._meanings import Operators, find_meaning, sample_values
 from gptape._population import Op, Population
 from gptape._rows import TreeMasks, pack_mask
-from gptape._vocabulary import LITERAL, Vocabulary
+from gptape._scoring import fit_options
+from gptape._vocabulary import LITERAL, Vocabulary, locate_constants
+
+_Result = TypeVar("_Result")
 
 _METRICS = {
     fitness.mean_absolute_error.function: "mae",
@@ -77,9 +81,14 @@ class Scorer:
             codes = np.insert(codes, starts, np.tile(self._head, len(trees)))
         return self._vocabulary.population(codes, literals, (lengths + len(self._head)).tolist())
 
-    def score(self, programs: Sequence[Any], is_subsampled: bool) -> None:
+    def score(self, programs: Sequence[Any], is_subsampled: bool, fit_constants: bool | int) -> None:
         """Sets each program's raw_fitness_, and its oob_fitness_ if it has rows of its own."""
         population = self.encode(programs) if self._name else None
+        masks = np.array([self._own_rows(program) for program in programs]) if is_subsampled else None
+        if fit_constants:
+            if population is None:
+                raise Error("fit_constants needs one of gplearn's own metrics")
+            population = self._fit(programs, population, masks, fit_options(fit_constants))
 
         def assign(attribute: str, masks: NDArray[np.uint8] | None) -> None:
             values = None if population is None else self._by_server(population, masks)
@@ -88,20 +97,51 @@ class Scorer:
             for program, value in zip(programs, values.tolist(), strict=True):
                 setattr(program, attribute, value)
 
-        masks = np.array([self._own_rows(program) for program in programs]) if is_subsampled else None
         assign("raw_fitness_", masks)
         if masks is not None:
             assign("oob_fitness_", ~masks)
 
-    def _by_server(self, population: Population, masks: NDArray[np.uint8] | None) -> NDArray[np.float64] | None:
-        metric = "mae" if self._name == "log_loss" else str(self._name)
-        rows = None if masks is None else TreeMasks(masks)
-        if not self._metric.greater_is_better:
-            return self.data.evaluate(population, metric, rows=rows).fitness
+    def _fit(
+        self, programs: Sequence[Any], population: Population, masks: NDArray[np.uint8] | None, options: dict[str, Any]
+    ) -> Population:
+        """Writes fitted constants into the programs, and gives them packed."""
+        owners, places = locate_constants(population)
+        places -= len(self._head)
+        is_correlation = self._metric.greater_is_better  # Which has no sign, like one after linear scaling.
+        fit = self._call(
+            self.data.fit_constants, population, masks, fixed=places < 0, linear_scaling=is_correlation, **options
+        )
+        if fit is None:
+            return population
+        if self._name == "gplearn_spearman":  # The line's sign need not be that of the ranks' correlation.
+            before, after = (np.asarray(self._by_server(trees, masks)) for trees in (population, fit.trees))
+            fit.trees.constants = np.where((after > before)[owners], fit.trees.constants, population.constants)
+        changed = fit.trees.constants != population.constants
+        for owner, place, value in zip(
+            *(each[changed].tolist() for each in (owners, places, fit.trees.constants)), strict=True
+        ):
+            programs[owner].program[place] = value
+        return fit.trees
+
+    def _call(
+        self, method: Callable[..., _Result], population: Population, masks: NDArray[np.uint8] | None, **options: Any
+    ) -> _Result | None:
+        """Gives None if a correlation meets a constant target, which gplearn's own function scores as 0."""
+        metric = "mae" if self._name == "log_loss" else self._name
         try:
-            values = self.data.evaluate(population, metric, rows=rows).fitness
-        except Error:  # Some program's rows have a constant target, which gplearn's own function scores as 0.
+            return method(population, metric=metric, rows=None if masks is None else TreeMasks(masks), **options)
+        except Error as error:
+            if self._metric.greater_is_better and re.search("target is constant|no row", str(error)):
+                return None
+            raise
+
+    def _by_server(self, population: Population, masks: NDArray[np.uint8] | None) -> NDArray[np.float64] | None:
+        scores = self._call(self.data.evaluate, population, masks)
+        if scores is None:
             return None
+        values = scores.fitness
+        if not self._metric.greater_is_better:
+            return values
         return np.where(np.isfinite(values), np.abs(values), 0)  # gplearn's have no sign, and are 0 where undefined.
 
     def _by_own_function(self, programs: Sequence[Any], masks: NDArray[np.uint8] | None) -> NDArray[np.float64]:

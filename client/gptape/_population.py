@@ -101,9 +101,10 @@ class Population:
         return [nodes, *(np.searchsorted(places, nodes) for places in takers)]
 
     def _tree(self, index: int) -> Tree:
+        arrays: list[NDArray[Any]] = [self.opcodes, self.columns, self.constants]
         opcodes, columns, constants = (
             array[starts[index] : starts[index + 1]].tolist()
-            for array, starts in zip((self.opcodes, self.columns, self.constants), self._starts, strict=True)
+            for array, starts in zip(arrays, self._starts, strict=True)
         )
         return Tree(opcodes, columns, constants, self.order, [(arity, body._tree(0)) for arity, body in self.formulas])
 

@@ -1,22 +1,26 @@
 """What a server answers."""
 
 import enum
+import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gptape._population import Population
 from gptape.v1 import gptape_pb2 as pb
 
 HIGHER_IS_BETTER = ("r2", "pearson", "spearman", "gplearn_spearman", "accuracy")
 
 
 class Status(enum.IntEnum):
-    """How scoring a tree went. Unless it is OK, the tree has the worst fitness."""
+    """How scoring a tree went. A tree that is NON_FINITE or INVALID has the worst fitness."""
 
     OK = pb.STATUS_OK
     NON_FINITE = pb.STATUS_NON_FINITE
     INVALID = pb.STATUS_INVALID
+    TOO_MANY_CONSTANTS = pb.STATUS_TOO_MANY_CONSTANTS
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,18 @@ class Scores:
     problems: dict[int, str]
     """Why each invalid tree is, by index."""
     timing: Timing
+
+
+@dataclass(frozen=True, eq=False)
+class Fit(Scores):
+    """Trees with fitted constants, and the scores that `evaluate` gives them."""
+
+    trees: Population
+
+    @functools.cached_property
+    def constants(self) -> list[NDArray[np.float64]]:
+        """Each tree's, fitted or not, in the order of its nodes. In text, that is from left to right."""
+        return [self.trees.constants[first:last] for first, last in itertools.pairwise(self.trees._starts[2].tolist())]
 
 
 @dataclass(frozen=True)

@@ -56,3 +56,11 @@ class Vocabulary:
         self._ops.append(op)
         self._values.append(value)
         return len(self._ops) - 1
+
+
+def locate_constants(population: Population) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Gives each constant's tree, and its place among that tree's nodes."""
+    places = np.flatnonzero(population.opcodes == Op.CONSTANT)
+    starts = population._starts[0]
+    trees = np.searchsorted(starts, places, "right") - 1
+    return trees, places - starts[trees]

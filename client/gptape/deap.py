@@ -15,8 +15,9 @@ from gptape._dataset import Dataset
 from gptape._errors import Error
 from gptape._meanings import NotNumeric, Operators, find_meaning, sample_values
 from gptape._population import Op, Population
-from gptape._results import HIGHER_IS_BETTER
-from gptape._vocabulary import LITERAL, Vocabulary
+from gptape._results import HIGHER_IS_BETTER, Fit
+from gptape._scoring import fit_options
+from gptape._vocabulary import LITERAL, Vocabulary, locate_constants
 
 __all__ = ["Encoder", "register"]
 
@@ -24,6 +25,7 @@ Fitness = tuple[float, ...]
 
 # Epsilon-lexicase selection subtracts errors, which must therefore be finite.
 _WORST_CASE_ERROR = 1e300
+_FOR_FITS_ONLY = ("iterations", "restarts", "seed", "fit_weights", "fit_exponents")
 
 
 def register(
@@ -33,6 +35,7 @@ def register(
     *,
     operators: Operators | None = None,
     per_case: bool = False,
+    fit_constants: bool | int = False,
     **options: Any,
 ) -> "Encoder":
     """Sets `toolbox.evaluate` and `toolbox.map`, so that DEAP's algorithms score a generation in one call.
@@ -44,7 +47,10 @@ def register(
         operators: For functions that gptape cannot match by itself: each one, or its name, to an operator's name or
             an expression in a, b, c, ...
         per_case: Makes the fitness each row's absolute error, for lexicase selection.
-        options: For `Dataset.evaluate`, such as metric, linear_scaling and rows; or for `Dataset.case_errors`.
+        fit_constants: Fits each individual's ephemeral constants when it is scored, and writes them into it. A number
+            gives the iterations.
+        options: For `Dataset.evaluate`, such as metric, linear_scaling and rows; or for `Dataset.case_errors` or
+            `Dataset.fit_constants`.
 
     Returns:
         A function that turns individuals into a `Population`, for any other call.
@@ -55,7 +61,7 @@ def register(
             'call toolbox.unregister("evaluate") before register, and toolbox.decorate after it'
         )
     encoder = Encoder(pset, data, operators)
-    scorer = _Scorer(toolbox, encoder, data, per_case, options)
+    scorer = _Scorer(toolbox, encoder, data, per_case, fit_constants, options)
     toolbox.register("evaluate", scorer.evaluate)
     toolbox.register("map", scorer.map)
     return encoder
@@ -67,6 +73,7 @@ class Encoder:
     def __init__(self, pset: Any, data: Dataset, operators: Operators | None = None) -> None:
         if len(pset.arguments) != data.shape[1]:
             raise Error(f"the primitive set has {len(pset.arguments)} arguments, and the data {data.shape[1]} columns")
+        self._data = data
         self._vocabulary = Vocabulary()
         self._codes: dict[str, int] = {}
         terminals = list(itertools.chain(*pset.terminals.values()))
@@ -109,6 +116,27 @@ class Encoder:
             raise Error(f"{strange.name} is not a number, nor in the primitive set that gptape was given") from None
         return self._vocabulary.population(codes, values, list(map(len, trees)))
 
+    def fit_constants(self, individuals: Iterable[list[Any]], **options: Any) -> Fit:
+        """Fits the individuals' ephemeral constants, and writes them in. It leaves their fitness attributes alone."""
+        trees = list(individuals)
+        population = self(trees)
+        owners, places = locate_constants(population)
+        spots = [(trees[owner], at) for owner, at in zip(owners.tolist(), places.tolist(), strict=True)]
+        nodes = [tree[at] for tree, at in spots]
+        # All nodes of one ephemeral constant have a class of their own, so one of them speaks for the rest.
+        is_free = {kind: _is_free(node) for kind, node in {type(node): node for node in nodes}.items()}
+        fixed = np.array([not is_free[type(node)] for node in nodes], bool)
+        fit = self._data.fit_constants(population, fixed=fixed, **options)
+
+        changed = np.flatnonzero(~fixed & (fit.trees.constants != population.constants))
+        for constant, value in zip(changed.tolist(), fit.trees.constants[changed].tolist(), strict=True):
+            tree, at = spots[constant]
+            # Clones share their nodes, so this takes a new one. Its own constructor would draw a random number.
+            node = object.__new__(type(tree[at]))
+            node.value = value
+            list.__setitem__(tree, at, node)
+        return fit
+
     def _add_terminal(self, pset: Any, terminal: Any) -> None:
         if isinstance(terminal, type):  # Ephemeral, so each node has its own value.
             return
@@ -121,13 +149,18 @@ class Encoder:
 
 
 class _Scorer:
-    def __init__(self, toolbox: Any, encode: Encoder, data: Dataset, per_case: bool, options: dict[str, Any]) -> None:
+    def __init__(
+        self, toolbox: Any, encode: Encoder, data: Dataset, per_case: bool, fits: bool | int, options: dict[str, Any]
+    ) -> None:
         self._toolbox = toolbox
         earlier = getattr(getattr(toolbox.map, "func", None), "__self__", None)
         self._other_map: Callable[..., Any] = earlier._other_map if isinstance(earlier, _Scorer) else toolbox.map
         self._encode = encode
         self._is_maximized = options.get("metric") in HIGHER_IS_BETTER
         self._per_case = per_case
+        self._fit_options = fit_options(fits) | options if fits else None
+        if fits:
+            options = {name: value for name, value in options.items() if name not in _FOR_FITS_ONLY}
         self._call: Callable[..., Any] = functools.partial(data.case_errors if per_case else data.evaluate, **options)
         self._ready = threading.local()
         try:
@@ -164,7 +197,9 @@ class _Scorer:
         return results
 
     def _score(self, individuals: list[Any]) -> list[Fitness]:
-        result = self._call(self._encode(individuals))
+        result: Any = None if self._fit_options is None else self._encode.fit_constants(individuals, **self._fit_options)
+        if result is None or self._per_case:
+            result = self._call(result.trees if result else self._encode(individuals))
         if self._per_case:
             return list(map(tuple, np.minimum(result, _WORST_CASE_ERROR, dtype=float).tolist()))
         return list(zip(result.fitness.tolist()))
@@ -178,6 +213,12 @@ class _Scorer:
 
 def _contents(individual: Iterable[Any]) -> list[tuple[str, object]]:
     return [(node.name, getattr(node, "value", None)) for node in individual]
+
+
+def _is_free(node: Any) -> bool:
+    """Whether a constant is ephemeral, and may be any real number."""
+    is_discrete = isinstance(node.value, bool | np.bool_) or issubclass(node.ret, numbers.Integral | np.bool_)
+    return hasattr(type(node), "func") and not is_discrete
 
 
 def _is_number(value: object) -> bool:

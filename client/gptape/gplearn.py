@@ -30,8 +30,8 @@ _HOOK_PARAMETERS = ["n_programs", "parents", "X", "y", "sample_weight", "seeds",
 class _Evolution:
     """Stands in for gplearn's _parallel_evolve during one fit."""
 
-    def __init__(self, client: Client, operators: Operators | None, cleanup: contextlib.ExitStack) -> None:
-        self._client, self._operators, self._cleanup = client, operators, cleanup
+    def __init__(self, client: Client, estimator: "_OnServer", cleanup: contextlib.ExitStack) -> None:
+        self._client, self._estimator, self._cleanup = client, estimator, cleanup
         self._scorer: Scorer | None = None
         hook = getattr(genetic, "_parallel_evolve", None)
         if hook is None or list(inspect.signature(hook).parameters) != _HOOK_PARAMETERS:
@@ -47,7 +47,7 @@ class _Evolution:
 
     def __call__(self, count: int, parents: Any, X: Any, y: Any, weights: Any, seeds: Any, params: Any) -> Any:
         if self._scorer is None:
-            self._scorer = Scorer(self._client, X, y, weights, params, self._operators)
+            self._scorer = Scorer(self._client, X, y, weights, params, self._estimator.operators)
             self._cleanup.callback(self._scorer.data.drop)
         _mend_parsimony(parents or [])
         own_rows = int(params["max_samples"] * len(X))
@@ -58,7 +58,7 @@ class _Evolution:
             if program.raw_fitness_ is not None or getattr(program, "_indices_state", None) is None:
                 raise _changed("_Program")
             program.__class__, program._n_samples, program._max_samples = self._program, len(X), own_rows
-        self._scorer.score(programs, self._is_subsampled)
+        self._scorer.score(programs, self._is_subsampled, self._estimator.fit_constants)
         return programs
 
     def _seeded(self, seed: int) -> np.random.RandomState:
@@ -135,18 +135,24 @@ def _connected(server: Client | str | None) -> Iterator[Client]:
 
 class _OnServer:
     def __init__(
-        self, *, server: Client | str | None = None, operators: Operators | None = None, **params: Any
+        self,
+        *,
+        server: Client | str | None = None,
+        operators: Operators | None = None,
+        fit_constants: bool | int = False,
+        **params: Any,
     ) -> None:
         super().__init__(**params)
         self.server = server
         self.operators = operators
+        self.fit_constants = fit_constants
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """Evolves programs as gplearn's `fit` does."""
         with _connected(self.server) as client, contextlib.ExitStack() as cleanup:
             fit = _with_names(
                 genetic.BaseSymbolic.fit,
-                _parallel_evolve=_Evolution(client, self.operators, cleanup),
+                _parallel_evolve=_Evolution(client, self, cleanup),
                 _partition_estimators=lambda count, _: (1, [count], [0, count]),
                 Parallel=_one_after_another,
             )
@@ -170,7 +176,7 @@ def _with_gplearns_parameters(estimator: _Estimator) -> _Estimator:
 
     theirs = inspect.signature(estimator.__bases__[1].__init__)  # type: ignore[misc]
     ours = inspect.signature(_OnServer.__init__).parameters
-    parameters = [*theirs.parameters.values(), ours["server"], ours["operators"]]
+    parameters = [*theirs.parameters.values(), ours["server"], ours["operators"], ours["fit_constants"]]
     __init__.__signature__ = theirs.replace(parameters=parameters)  # type: ignore[attr-defined]
     estimator.__init__ = __init__  # type: ignore[misc]
     return estimator
@@ -178,20 +184,22 @@ def _with_gplearns_parameters(estimator: _Estimator) -> _Estimator:
 
 @_with_gplearns_parameters
 class SymbolicRegressor(_OnServer, genetic.SymbolicRegressor):  # type: ignore[misc]
-    """gplearn's SymbolicRegressor, with two more parameters.
+    """gplearn's SymbolicRegressor, with three more parameters.
 
     Args:
         server: A `gptape.Client` or an address. By default, a private server.
         operators: For functions from make_function that gptape cannot match by itself: each one's name, to an
             operator's name or an expression in a, b, c, ...
+        fit_constants: Fits each program's constants when it is scored, and writes them into it. A number gives the
+            iterations.
     """
 
 
 @_with_gplearns_parameters
 class SymbolicClassifier(_OnServer, genetic.SymbolicClassifier):  # type: ignore[misc]
-    """gplearn's SymbolicClassifier, with `server` and `operators` as for `SymbolicRegressor`."""
+    """gplearn's SymbolicClassifier, with the further parameters of `SymbolicRegressor`."""
 
 
 @_with_gplearns_parameters
 class SymbolicTransformer(_OnServer, genetic.SymbolicTransformer):  # type: ignore[misc]
-    """gplearn's SymbolicTransformer, with `server` and `operators` as for `SymbolicRegressor`."""
+    """gplearn's SymbolicTransformer, with the further parameters of `SymbolicRegressor`."""

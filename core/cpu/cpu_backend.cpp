@@ -10,7 +10,9 @@
 #include <cstring>
 
 #include "core/cpu/interpreter.hpp"
+#include "core/cpu/linearizer.hpp"
 #include "core/data/tiles.hpp"
+#include "core/fitting/solver.hpp"
 #include "core/queue_pool.hpp"
 #include "core/stopwatch.hpp"
 #include "core/tasks.hpp"
@@ -55,10 +57,16 @@ void rank(const Ranking<T>& job) {
   });
 }
 
+void solve(const Solve& job) {
+  tbb::parallel_for(tbb::blocked_range<std::size_t>(0, job.trials.count, 16), [&](const auto& range) {
+    for (std::size_t trial = range.begin(); trial < range.end(); ++trial) Solver(job, trial).run();
+  });
+}
+
 // Each job has ended when its call returns.
 class CpuQueue final : public Queue {
  public:
-  explicit CpuQueue(const Target* target) : target_(*target) {}
+  CpuQueue(const Target* target, Linearizers linearizers) : target_(*target), linearizers_(linearizers) {}
 
   void* scratch(Scratch purpose, std::size_t bytes) override {
     HostArray<std::byte>& buffer = buffers_[static_cast<std::size_t>(purpose)];
@@ -90,6 +98,15 @@ class CpuQueue final : public Queue {
   void run(const Ranking<double>& job) override {
     timed([&] { rank(job); });
   }
+  void run(const Linearization<float>& job) override {
+    timed([&] { linearizers_.float32(job); });
+  }
+  void run(const Linearization<double>& job) override {
+    timed([&] { linearizers_.float64(job); });
+  }
+  void run(const Solve& job) override {
+    timed([&] { solve(job); });
+  }
 
   void keep_pace() override {}
   [[nodiscard]] double device_seconds() const override { return seconds_; }
@@ -103,6 +120,7 @@ class CpuQueue final : public Queue {
   }
 
   const Target& target_;
+  Linearizers linearizers_;
   std::array<HostArray<std::byte>, static_cast<std::size_t>(Scratch::kCount)> buffers_;
   double seconds_ = 0;
 };
@@ -123,10 +141,11 @@ class CpuBackend final : public Backend {
     const auto owner = std::make_shared<HostArray<std::byte>>(std::move(table));
     return {owner, owner->data()};
   }
-  QueueLease lease_queue() override { return queues_.lease(&target_); }
+  QueueLease lease_queue() override { return queues_.lease(&target_, linearizers_); }
 
  private:
   Target target_ = best_target();
+  Linearizers linearizers_ = best_linearizers();
   QueuePool<CpuQueue> queues_;
 };
 

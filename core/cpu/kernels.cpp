@@ -18,13 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace gptape::cpu::HWY_NAMESPACE {
 
-template <Op kOp, class T>
-HWY_INLINE Lanes<T> apply(Lanes<T> a, Lanes<T> b) {
-  using V = Lanes<T>;
-  [[maybe_unused]] const V& c = b;  // No instruction has a third operand.
-  GPTAPE_OPERATORS(GPTAPE_RETURN_MEANING)
-}
-
 constexpr int kVectorsPerTurn = 2;
 
 // Reads rows and constants alike, by staying on a copy of a constant. That saves a loop for each mix of them.

@@ -219,6 +219,19 @@ GPTAPE_FUNCTION(tgamma, Op::kGamma, u10, (Gap{33, 44, 170, 186}))
 #undef GPTAPE_FUNCTION
 #undef GPTAPE_NATIVE
 
+template <Op kOp, class T>
+HWY_INLINE Lanes<T> apply(Lanes<T> a, Lanes<T> b) {
+  using V = Lanes<T>;
+  [[maybe_unused]] const V& c = b;  // No instruction has a third operand.
+  GPTAPE_OPERATORS(GPTAPE_RETURN_MEANING)
+}
+
+template <Op kOp, bool kByB, class T>
+HWY_INLINE Lanes<T> derivative([[maybe_unused]] Lanes<T> a, [[maybe_unused]] Lanes<T> b, [[maybe_unused]] Lanes<T> r) {
+  using V = Lanes<T>;
+  GPTAPE_OPERATORS(GPTAPE_RETURN_DERIVATIVE)
+}
+
 }  // namespace gptape::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -46,8 +46,8 @@ T apply_scalar(Op op, T a, T b, T c) {
   using V = T;
   using std::copysign, std::erf, std::fmod, std::log1p, std::log2, std::rint;
   switch (op) {
-#define GPTAPE_CASE(enumerator, name, arity, cost, ...) \
-  case Op::enumerator: return __VA_ARGS__;
+#define GPTAPE_CASE(enumerator, name, arity, cost, meaning, ...) \
+  case Op::enumerator: return meaning;
     GPTAPE_OPERATORS(GPTAPE_CASE)
 #undef GPTAPE_CASE
     default: throw std::logic_error("a leaf is not an operator");

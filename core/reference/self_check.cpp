@@ -7,6 +7,7 @@
 
 #include "core/data/dataset_builder.hpp"
 #include "core/evaluator.hpp"
+#include "core/fitting/fit.hpp"
 #include "core/reference/reference.hpp"
 #include "core/trees/parser.hpp"
 
@@ -53,6 +54,14 @@ void check(Backend& backend, Math math, double tolerance) {
   });
   const Scores scores = evaluate(backend, request, {Metric::kMae});
   for (std::size_t tree = 0; tree < kTrees.size(); ++tree) expect(tree, scores.trees[tree].fitness, sums[tree] / kRows);
+  if (math == Math::kFast) return;
+
+  // On a target of 0, the best constant to subtract from the first tree is its mean.
+  const std::string shifted = fmt::format("{} - 1", kTrees[0]);
+  const TreeArrays one = parse(std::array<std::string_view, 1>{shifted}, dataset.names);
+  const Fit fit = fit_constants(backend, {dataset, dataset.counted, Population(one.view(), kColumns)}, {},
+                                {.held = std::array<std::uint8_t, 3>{1, 1, 0}});
+  expect(0, fit.constants.back(), sums[0] / kRows);
 }
 
 }  // namespace

@@ -31,6 +31,8 @@ constexpr double kLossScale = 0x1p-64;
 
 bool is_normalized(Metric metric) { return metric == Metric::kR2 || metric == Metric::kPearson; }
 
+bool is_maximized(Metric metric) { return is_normalized(metric) || metric >= Metric::kAccuracy; }
+
 LossKind loss_of(Metric metric) {
   switch (metric) {
     case Metric::kHuber: return LossKind::kHuber;
@@ -42,9 +44,13 @@ LossKind loss_of(Metric metric) {
 
 }  // namespace
 
+bool Scoring::is_better(double fitness, double other) const {
+  return is_maximized(metric) ? fitness > other : fitness < other;
+}
+
 Score worst(Metric metric, Status status) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  return {status, is_normalized(metric) || metric >= Metric::kAccuracy ? -kInfinity : kInfinity};
+  return {status, is_maximized(metric) ? -kInfinity : kInfinity};
 }
 
 Judge::Judge(const Scoring& scoring, Precision precision, const TargetSummary& target, std::size_t rows)
@@ -59,11 +65,10 @@ Judge::Judge(const Scoring& scoring, Precision precision, const TargetSummary& t
   if (target_.is_constant && (metric_ == Metric::kNmse || is_normalized(metric_))) {
     refuse("the target is constant on the counted rows, which leaves nmse, r2 and correlations undefined");
   }
-  const bool classifies = metric_ == Metric::kLogLoss || metric_ == Metric::kAccuracy;
-  if (classifies && !target_.is_binary) {
+  if (scoring.reads_logits() && !target_.is_binary) {
     refuse("log_loss and accuracy need a target of 0 and 1, and a counted row has another value");
   }
-  if (classifies && linear_scaling_) {
+  if (scoring.reads_logits() && linear_scaling_) {
     refuse("log_loss and accuracy read a prediction as a logit, which linear scaling would not give");
   }
   if (metric_ == Metric::kHuber && !(loss_.delta > 0 && std::isfinite(loss_.delta))) {

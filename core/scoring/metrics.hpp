@@ -34,9 +34,13 @@ struct Scoring {
     using enum Metric;
     return linear_scaling || !(metric <= kMae || metric == kMaxError || metric == kHuber);
   }
+  [[nodiscard]] bool reads_logits() const { return metric == Metric::kLogLoss || metric == Metric::kAccuracy; }
+  [[nodiscard]] bool is_correlation() const { return metric == Metric::kPearson || metric >= Metric::kSpearman; }
+  [[nodiscard]] bool is_better(double fitness, double other) const;
 };
 
-enum class Status : std::uint8_t { kOk, kNonFinite, kInvalid };
+// Only a fit gives kTooManyConstants, and with it the fitness of the tree as it was.
+enum class Status : std::uint8_t { kOk, kNonFinite, kInvalid, kTooManyConstants };
 
 struct Score {
   Status status;

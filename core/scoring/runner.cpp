@@ -2,39 +2,12 @@
 
 #include <algorithm>
 
+#include "core/scoring/staging.hpp"
+
 namespace gptape {
 namespace {
 
-// Half of the 100 ms that a launch may take, since its cost is only an estimate. Fast math earns no longer
-// launches, because it leaves some operators as they are.
-constexpr double kLaunchSeconds = 0.05;
-
-// Bounds on a queue's buffers. Staged tiles pass theirs only if kFoldSpan tiles do.
-constexpr std::size_t kResultBytes = std::size_t{32} << 20;
 constexpr std::size_t kFoldedBytes = std::size_t{32} << 20;
-constexpr std::size_t kMaskBytes = std::size_t{32} << 20;
-constexpr std::size_t kStagedBytes = std::size_t{128} << 20;
-
-// The features that the tape reads, then the target and the weights.
-template <class T>
-std::vector<std::uint16_t> used_columns(const Tape<T>& tape, const Shape& shape) {
-  std::vector<bool> used(shape.features);
-  std::size_t unseen = shape.features;
-  const auto see = [&](std::size_t column) {
-    if (column >= shape.features || used[column]) return;
-    used[column] = true;
-    --unseen;
-  };
-  for (auto instruction = tape.code.begin(); instruction != tape.code.end() && unseen > 0; ++instruction) {
-    if (instruction->start() != Start::kNone) see(instruction->start_column());
-    if (instruction->has_column_operand()) see(instruction->payload());
-  }
-  std::vector<std::uint16_t> columns;
-  for (std::size_t column = 0; column < shape.width(); ++column) {
-    if (column >= shape.features || used[column]) columns.push_back(static_cast<std::uint16_t>(column));
-  }
-  return columns;
-}
 
 }  // namespace
 
@@ -46,7 +19,7 @@ Runner<T>::Runner(Backend& backend, const Dataset& dataset, const Selection& row
       tape_(tape),
       options_(options),
       tiles_(tiles_for<T>(rows.count)),
-      launch_budget_(kLaunchSeconds * backend.speed(kPrecisionOf<T>, Math::kAccurate)),
+      launch_budget_(launch_budget(backend, kPrecisionOf<T>)),
       queue_(backend.lease_queue()) {
   common_.code = send<Instruction<T>>(*queue_, Scratch::kCode, tape.code);
   common_.spills = tape.spills;
@@ -58,12 +31,8 @@ Runner<T>::Runner(Backend& backend, const Dataset& dataset, const Selection& row
 
 template <class T>
 void Runner<T>::send_staging_lists() {
-  used_columns_ = used_columns(tape_, dataset_.shape);
-  gather_.source = static_cast<const T*>(dataset_.tiles.get());
-  gather_.source_width = static_cast<std::uint32_t>(dataset_.shape.width());
-  gather_.columns = send<std::uint16_t>(*queue_, Scratch::kColumnNumbers, used_columns_);
-  gather_.column_count = static_cast<std::uint32_t>(used_columns_.size());
-  if (!rows_.indices.empty()) gather_.indices = send<std::uint32_t>(*queue_, Scratch::kRowIndices, rows_.indices);
+  used_columns_ = used_columns<T>(tape_.code, dataset_.shape);
+  gather_ = prepare_gather<T>(*queue_, dataset_, rows_, used_columns_);
 
   for (const Program& program : tape_.prelude) prelude_starts_.push_back(program.start);
   device_prelude_starts_ = send<std::uint32_t>(*queue_, Scratch::kPreludeStarts, prelude_starts_);
@@ -115,7 +84,7 @@ typename Runner<T>::Batch Runner<T>::plan_batch(std::span<const std::uint32_t> n
 template <class T>
 void Runner<T>::aim_at_range(Batch& batch, std::size_t first_tile) {
   if (first_tile > 0) queue_->keep_pace();
-  if (options_.is_cancelled()) throw Error(Error::Kind::kCancelled, "the call was cancelled");
+  options_.check_cancelled();
 
   Launch<T>& launch = batch.launch;
   const std::size_t first_row = first_tile * kTileRows<T>;
@@ -183,7 +152,7 @@ template <class T>
 void Runner<T>::reduce_batch(Batch& batch, std::span<double> sums) {
   const std::size_t width = sums.size();
   const bool takes_largest = batch.launch.reduction == Reduction::kLosses && batch.launch.loss.takes_largest();
-  std::size_t folds = ceil_div(tiles_, kFoldSpan);
+  const std::size_t folds = ceil_div(tiles_, kFoldSpan);
   const std::size_t tile_rows = std::max(batch.tiles_per_range, ceil_div(folds, kFoldSpan));
   auto* spare = batch.launch.sums = scratch<double>(*queue_, Scratch::kTileResults, tile_rows * width);
   auto* folded = scratch<double>(*queue_, Scratch::kFoldedSums, folds * width);
@@ -195,10 +164,7 @@ void Runner<T>::reduce_batch(Batch& batch, std::span<double> sums) {
                      takes_largest});
     if (batch.launch.masks != nullptr) batch.launch.masks = batch.launch.mask_of(0, batch.tiles_per_range);
   }
-  for (; folds > 1; folds = ceil_div(folds, kFoldSpan)) {
-    queue_->run(Fold{folded, spare, folds, width, takes_largest});
-    std::swap(folded, spare);
-  }
+  folded = fold_rows(*queue_, folded, spare, folds, width, takes_largest);
   std::copy_n(static_cast<const double*>(queue_->read(folded, sums.size_bytes())), width, sums.begin());
 }
 

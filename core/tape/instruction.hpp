@@ -67,6 +67,11 @@ struct alignas(8) Instruction {
   void start_with(unsigned column) { head |= column << 16U | static_cast<unsigned>(Start::kLoad) << kStartShift; }
   // After start_with().
   void save_to(unsigned slot) { head += (1 + slot) << kStartShift; }
+  // In the order in which they are read.
+  void change_columns(const auto& change) {
+    if (start() != Start::kNone) head = (head & 0xFFFFU) | change(start_column()) << 16U;
+    if (has_column_operand()) words[0] = words[kConstantWord] = change(payload());
+  }
 
   [[nodiscard]] constexpr unsigned handler() const { return head % (1U << kStartShift); }
   [[nodiscard]] constexpr Start start() const { return static_cast<Start>((head & kStartMask) >> kStartShift); }
@@ -74,14 +79,14 @@ struct alignas(8) Instruction {
   [[nodiscard]] constexpr unsigned start_column() const { return head >> 16U; }
   [[nodiscard]] constexpr unsigned payload() const { return words[0]; }
 
+  [[nodiscard]] constexpr bool saves_accumulator() const { return start() > Start::kLoad || handler() == kSpill; }
   [[nodiscard]] constexpr bool is_binary() const { return handler() < kUnary; }
   [[nodiscard]] constexpr Operand operand() const { return static_cast<Operand>(head % kReversed); }
   [[nodiscard]] constexpr bool is_reversed() const { return (head & kReversed) != 0; }
   [[nodiscard]] constexpr bool has_column_operand() const { return is_binary() && operand() == Operand::kColumn; }
-  [[nodiscard]] T constant() const {
-    T value;
-    std::memcpy(&value, &words[kConstantWord], sizeof value);
-    return value;
+  [[nodiscard]] constexpr T constant() const {
+    return std::bit_cast<T>(
+        static_cast<Bits<T>>(std::uint64_t{words[2 * kConstantWord]} << 32U | words[kConstantWord]));
   }
 
   bool operator==(const Instruction&) const = default;

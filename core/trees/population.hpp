@@ -65,6 +65,13 @@ class Population {
             packed_.lengths.subspan(tree, 1)};
   }
 
+  // The same trees with as many other constants.
+  [[nodiscard]] Population with_constants(std::span<const double> constants) const {
+    Population other = *this;
+    other.packed_.constants = constants;
+    return other;
+  }
+
   [[nodiscard]] const PackedTrees& packed() const { return packed_; }
   [[nodiscard]] std::size_t first_constant(std::size_t tree) const { return layout_.offsets[tree].constant; }
   [[nodiscard]] const Tasks& tasks() const { return tasks_; }

@@ -9,7 +9,7 @@ namespace gptape {
 // Computes a value for a valid tree from the leaves up, in any node order and without recursion.
 //
 // A Visitor names its `Value`, and has column(number), constant(value) and apply(op, operands...) for one,
-// two and three operands. A walker keeps its memory from tree to tree.
+// two and three operands. `value` is the tree's own entry, not a copy. A walker keeps its memory from tree to tree.
 template <class Visitor>
 class TreeWalker {
  public:

@@ -103,16 +103,22 @@ GPTAPE_DEVICE P operator/(const P& a, const P& b) {
   if constexpr (P::kIsFast) {
     return map([](float x, float y) { return x * elementary::rough_reciprocal(y); }, a, b);
   } else {
-    // The dividends are stashed and tested first, so that the quotients can take their registers.
+    // A whole pack's dividends are stashed and tested first, so that the quotients can take their registers.
+    constexpr bool kStashes = P::kSize == kRowsPerThread<typename P::Value>;
     using Dividends = Stash<P, Shelf::kDividends>;
-    Dividends::put(a);
+    if constexpr (kStashes) Dividends::put(a);
     if (all_rows([](auto x) { return elementary::dividend_fits(x); }, a)) [[likely]] {
       const P q = map([](auto x, auto y) { return elementary::quotient(x, y); }, a, b);
       if (all_rows([](auto y, auto z) { return elementary::quotient_fits(y, z); }, b, q)) [[likely]] {
         return q;
       }
     }
-    return map_in_loop<2>([](auto x, auto y) { return x / y; }, Dividends::take(), b);
+    const auto divide = [](auto x, auto y) { return x / y; };
+    if constexpr (kStashes) {
+      return map_in_loop<2>(divide, Dividends::take(), b);
+    } else {
+      return map_in_loop<1>(divide, a, b);
+    }
   }
 }
 
@@ -218,6 +224,12 @@ GPTAPE_DEVICE V apply(const V& a, const V& b) {
   using T = typename V::Value;
   [[maybe_unused]] const V& c = b;  // No instruction has a third operand.
   GPTAPE_OPERATORS(GPTAPE_RETURN_MEANING)
+}
+
+template <Op kOp, bool kByB, AnyPack V>
+GPTAPE_DEVICE V derivative(const V& a, const V& b, const V& r) {
+  using T = typename V::Value;
+  GPTAPE_OPERATORS(GPTAPE_RETURN_DERIVATIVE)
 }
 
 }  // namespace gptape::cuda

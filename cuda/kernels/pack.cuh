@@ -104,14 +104,14 @@ struct alignas(kAccessBytes) Access {
   T values[kRowsPerAccess<T>];
 };
 
-// `place` is this thread's first value in a column of a tile.
-template <AnyPack P, bool kReadOnly = true, class T>
+// `place` is this thread's first value in a column of a tile. Its accesses are kStride accesses apart.
+template <AnyPack P, bool kReadOnly = true, int kStride = kWarpSize, class T>
 GPTAPE_DEVICE P load(const T* place) {
   P pack;
 #pragma unroll
   for (int part = 0; part < P::kSize / kRowsPerAccess<T>; ++part) {
     const auto* address =
-        reinterpret_cast<const std::conditional_t<sizeof(T) == 4, float4, double2>*>(place) + part * kWarpSize;
+        reinterpret_cast<const std::conditional_t<sizeof(T) == 4, float4, double2>*>(place) + part * kStride;
     const auto access = std::bit_cast<Access<T>>(kReadOnly ? __ldg(address) : *address);
 #pragma unroll
     for (int row = 0; row < kRowsPerAccess<T>; ++row) pack[part * kRowsPerAccess<T> + row] = access.values[row];

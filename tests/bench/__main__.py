@@ -2,11 +2,11 @@ import argparse
 from pathlib import Path
 
 import gptape
-from bench import cliffs, frameworks, host, memory, peers, sharing, workloads
+from bench import cliffs, fit_peers, fitting, frameworks, host, memory, peers, sharing, workloads
 
 SUITES = {
     module.__name__.removeprefix("bench."): module
-    for module in (workloads, sharing, host, memory, cliffs, peers, frameworks)
+    for module in (workloads, sharing, host, memory, cliffs, peers, frameworks, fitting, fit_peers)
 }
 
 

@@ -26,22 +26,33 @@ def operon_trees(operon, population, variables):
                 node.Value = next(constants)
             elif op == gptape.Op.VARIABLE:
                 node.HashValue = variables[next(columns)].Hash
+            node.Optimize = op == gptape.Op.CONSTANT
             stack.append([each for _ in range(node.Arity) for each in stack.pop()] + [node])
         trees.append(operon.Tree(stack.pop()).UpdateNodes())
     return trees
+
+
+class OperonProblem:
+    """pyoperon's objects only borrow one another, so this keeps them all."""
+
+    def __init__(self, population, X, y):
+        import pyoperon as operon
+
+        self.values = np.asfortranarray(np.column_stack([X, y]))
+        self.dataset = operon.Dataset(self.values)
+        self.variables = sorted(self.dataset.Variables, key=lambda variable: variable.Index)
+        self.trees, self.rows = operon_trees(operon, population, self.variables), operon.Range(0, len(y))
+        self.problem, self.dispatch = operon.Problem(self.dataset), operon.DispatchTable()
+        self.problem.TrainingRange, self.problem.Target = self.rows, self.variables[-1]
 
 
 def operon_seconds(population, X, y, threads, expected):
     """The faster of its two ways to an MSE: an Evaluator for each tree, or EvaluateTrees and then NumPy."""
     import pyoperon as operon
 
-    values = np.asfortranarray(np.column_stack([X, y]))  # The dataset only borrows these.
-    dataset = operon.Dataset(values)
-    variables = sorted(dataset.Variables, key=lambda variable: variable.Index)
-    trees, rows = operon_trees(operon, population, variables), operon.Range(0, len(y))
-    problem, dispatch, metric = operon.Problem(dataset), operon.DispatchTable(), operon.MSE()
-    problem.TrainingRange, problem.Target = rows, variables[-1]
-    evaluator, chance = operon.Evaluator(problem, dispatch, metric, False), operon.RandomGenerator(0)
+    held, metric = OperonProblem(population, X, y), operon.MSE()
+    trees = held.trees
+    evaluator, chance = operon.Evaluator(held.problem, held.dispatch, metric, False), operon.RandomGenerator(0)
     individuals = [operon.Individual() for _ in trees]
     for individual, tree in zip(individuals, trees, strict=True):
         individual.Genotype = tree
@@ -56,7 +67,7 @@ def operon_seconds(population, X, y, threads, expected):
             return np.einsum("ij,ij->i", block, block) / len(y)
 
     def by_batch():
-        operon.EvaluateTrees(trees, dataset, rows, predictions.reshape(-1), threads)
+        operon.EvaluateTrees(trees, held.dataset, held.rows, predictions.reshape(-1), threads)
         return np.concatenate(list(pool.map(mse_of, np.array_split(predictions, threads))))
 
     with ThreadPoolExecutor(threads) as pool:

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED CONFIG)
 
 add_executable(gptape_tests
+  conformance/fitting_test.cpp
   conformance/losses_test.cpp
   conformance/metrics_test.cpp
   conformance/operators_test.cpp

@@ -131,3 +131,14 @@ def test_a_private_server_and_trees_from_a_pipe(tmp_path):
     command = [sys.executable, "-m", "gptape", "score", tmp_path / "data.csv", "-", "--target", "y", "--metric", "mae"]
     out = subprocess.run(command, input=TREES, capture_output=True, text=True, check=True).stdout
     assert list(csv.reader(io.StringIO(out))) == RANKING
+
+
+def test_fit_prints_trees_that_score_as_it_says(run):
+    code, out, err = run("fit", "--target=y", "--format=json", trees="mass * 1\n5 * mass + 5 * größe\nmass +\n")
+    rows = json.loads(out)
+    assert (code, [row["index"] for row in rows], rows[2]["tree"]) == (1, [1, 0, 2], "mass +")
+    assert "line 3" in err
+    assert rows[0]["mse"] < 1e-25
+    assert rows[1]["tree"].startswith("mass*1.69387755102")
+    again = json.loads(run("score", "--target=y", "--format=json", trees="\n".join(row["tree"] for row in rows))[1])
+    assert [row["mse"] for row in again] == [row["mse"] for row in rows]

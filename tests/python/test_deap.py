@@ -288,3 +288,20 @@ def test_a_tree_that_outgrows_the_limit_fails_alone(cpu):
     toolbox = registered(cpu, pset, operators={guarded_division: "if(abs(b) > 1e-6, a/b, 1)"}, on_invalid="worst")
     scores = toolbox.map(toolbox.evaluate, parse(pset, "guarded_division(e, " * 20 + "e" + ")" * 20, "0"))
     assert scores == [(np.inf,), (pytest.approx(np.mean(Y**2)),)]
+
+
+@pytest.mark.parametrize("options", [{}, {"per_case": True, "restarts": 1}])
+def test_fitted_constants_are_written_into_individuals_but_not_their_clones(gp, options):
+    pset = make_pset((guarded_division, 2))
+    formulas = {guarded_division: "if(abs(b) > 1e-6, a/b, 1)"}
+    toolbox = registered(gp, pset, operators=formulas, fit_constants=5, **options)
+    trees = grow(pset)
+    clones = list(map(toolbox.clone, trees))
+    texts, state = list(map(str, trees)), random.getstate()
+    scores = toolbox.map(toolbox.evaluate, trees)
+    assert (list(map(str, clones)), random.getstate()) == (texts, state)
+
+    errors = np.abs([deaps_predictions(tree, pset) - Y for tree in pickle.loads(pickle.dumps(trees))])
+    assert_allclose(scores, errors if options else np.mean(errors**2, axis=1, keepdims=True), 1e-7, 1e-9)
+    changed = {old.name for a, b in zip(clones, trees, strict=True) for old, new in zip(a, b, strict=True) if old is not new}
+    assert changed == {"number"}

@@ -100,7 +100,7 @@ def test_pipelines_searches_and_pickles(cpu):
 def test_the_server_may_be_an_address(shared_server):
     model = gptape.gplearn.SymbolicRegressor(server=shared_server.address, n_jobs=2, **SMALL)
     assert str(model.fit(X, Y)) == str(genetic.SymbolicRegressor(**SMALL).fit(X, Y))
-    assert model.get_params().keys() == {"server", "operators", *genetic.SymbolicRegressor().get_params()}
+    assert model.get_params().keys() == {"server", "operators", "fit_constants", *genetic.SymbolicRegressor().get_params()}
 
 
 @pytest.mark.parametrize(
@@ -122,3 +122,28 @@ def test_a_program_whose_rows_have_a_constant_target_scores_zero(cpu, metric):
     models = genetic.SymbolicTransformer(**settings), gptape.gplearn.SymbolicTransformer(server=cpu, **settings)
     stock, ours = ([program.oob_fitness_ for program in model.fit(X, 1.0 * (Y > 2))._programs[0]] for model in models)
     assert_allclose(ours, stock, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("SymbolicRegressor", {"max_samples": 0.7}),
+        ("SymbolicClassifier", {}),
+        ("SymbolicTransformer", {"hall_of_fame": 20}),
+        ("SymbolicTransformer", {"hall_of_fame": 20, "metric": "spearman", "max_samples": 0.7}),
+    ],
+)
+def test_fitted_constants_are_written_into_programs(gp, name, settings):
+    y = Y > 0 if name == "SymbolicClassifier" else Y
+    settings = {**SMALL, **settings, "generations": 1, "function_set": ["add", "mul", "sin"], "server": gp}
+    plain, fitted = (
+        clone(getattr(gptape.gplearn, name)(fit_constants=fits, **settings)).fit(X, y)._programs[0]
+        for fits in (False, True)
+    )
+    gains = np.array([a.metric.sign * (b.raw_fitness_ - a.raw_fitness_) for a, b in zip(plain, fitted, strict=True)])
+    assert gains.min() > -1e-12
+    assert (gains > 1e-6).mean() > 0.2
+    for program in fitted:
+        weights = np.isin(np.arange(len(X)), program.get_all_indices()[0]) * 1.0
+        if np.ptp(program.execute(X)) > 1e-6:  # gplearn's correlation with a constant is rounding noise.
+            assert program.raw_fitness_ == pytest.approx(program.raw_fitness(X, y * 1.0, weights), 1e-6)

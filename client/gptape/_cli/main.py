@@ -26,19 +26,25 @@ def _parser() -> argparse.ArgumentParser:
     made = []
     for run, summary in [
         (commands.score, "rank trees by a metric"),
+        (commands.fit, "fit trees' constants, and rank the fitted trees"),
         (commands.predict, "print each tree's prediction for each row"),
         (commands.explain, "print the tape that the trees compile to"),
         (commands.info, "describe the server"),
     ]:
         made.append(subparsers.add_parser(run.__name__, help=summary, description=summary))
         made[-1].set_defaults(run=run)
-    score, predict, explain, info = made
+    score, fit, predict, explain, info = made
 
-    for command in (score, predict, explain):
+    for command in (score, fit, predict, explain):
         add = command.add_argument
         add("data", type=Path, metavar="DATA", help="a CSV file with a row of column names, or a Parquet file")
         add("trees", type=Path, metavar="TREES", help="a tree a line, or a .csv with an equation column; - reads stdin")
-        add("--target", metavar="NAME", required=command is score, help="the column to predict; trees cannot use it")
+        add(
+            "--target",
+            metavar="NAME",
+            required=command in (score, fit),
+            help="the column to predict; trees cannot use it",
+        )
         add("--dialect", choices=enum_choices(pb.Dialect, "DIALECT_"), default="standard")
         add(
             "--variables",
@@ -48,15 +54,21 @@ def _parser() -> argparse.ArgumentParser:
         )
         add("--dtype", choices=("float32", "float64"), help="by default float64, unless all the data is float32")
         add("--decimal-comma", action="store_true", help="the CSV file writes 1.5 as 1,5")
-    add = score.add_argument
-    add("--metric", choices=enum_choices(pb.Metric, "METRIC_"), default="mse")
-    add("--huber-delta", type=float, default=1.0, metavar="NUMBER")
-    add("--linear-scaling", action="store_true", help="fit a slope and an intercept to each tree")
-    add("--weights", metavar="NAME", help="the column that weighs the rows")
-    add("--top", type=_count, metavar="N", help="print only the best N trees")
-    for command in (score, predict):
+    for command in (score, fit):
+        add = command.add_argument
+        add("--metric", choices=enum_choices(pb.Metric, "METRIC_"), default="mse")
+        add("--huber-delta", type=float, default=1.0, metavar="NUMBER")
+        add("--linear-scaling", action="store_true", help="fit a slope and an intercept to each tree")
+        add("--weights", metavar="NAME", help="the column that weighs the rows")
+        add("--top", type=_count, metavar="N", help="print only the best N trees")
+    add = fit.add_argument
+    add("--iterations", type=_count, default=10, metavar="N", help="the most steps from each start; by default 10")
+    add("--restarts", type=int, default=0, metavar="N", help="further starts for each tree")
+    add("--seed", type=int, default=0, metavar="N", help="for the restarts")
+    add("--fit-exponents", action="store_true", help="also fit exponents that are whole numbers")
+    for command in (score, fit, predict):
         command.add_argument("--math", choices=enum_choices(pb.Math, "MATH_"), default="accurate")
-    for command in (score, predict, info):
+    for command in (score, fit, predict, info):
         command.add_argument("--format", choices=FORMATS, help="by default, a table on a terminal and CSV in a pipe")
     for command in made:
         where = command.add_mutually_exclusive_group()

@@ -114,6 +114,7 @@ PRECISION_FLOAT64: Precision
 STATUS_INVALID: Status
 STATUS_NON_FINITE: Status
 STATUS_OK: Status
+STATUS_TOO_MANY_CONSTANTS: Status
 VARIABLES_AUTO: Variables
 VARIABLES_LABELS: Variables
 VARIABLES_POSITIONS: Variables
@@ -205,6 +206,32 @@ class ExplainResponse(_message.Message):
     listing: str
     problems: _containers.RepeatedCompositeFieldContainer[Problem]
     def __init__(self, listing: _Optional[str] = ..., problems: _Optional[_Iterable[_Union[Problem, _Mapping]]] = ...) -> None: ...
+
+class FitConstantsRequest(_message.Message):
+    __slots__ = ["fit_exponents", "fix_weights", "fixed", "iterations", "restarts", "scoring", "seed"]
+    FIT_EXPONENTS_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
+    FIX_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    SCORING_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    fit_exponents: bool
+    fix_weights: bool
+    fixed: bytes
+    iterations: int
+    restarts: int
+    scoring: EvaluateRequest
+    seed: int
+    def __init__(self, scoring: _Optional[_Union[EvaluateRequest, _Mapping]] = ..., iterations: _Optional[int] = ..., restarts: _Optional[int] = ..., seed: _Optional[int] = ..., fixed: _Optional[bytes] = ..., fix_weights: bool = ..., fit_exponents: bool = ...) -> None: ...
+
+class FitConstantsResponse(_message.Message):
+    __slots__ = ["constants", "scores"]
+    CONSTANTS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    constants: bytes
+    scores: EvaluateResponse
+    def __init__(self, scores: _Optional[_Union[EvaluateResponse, _Mapping]] = ..., constants: _Optional[bytes] = ...) -> None: ...
 
 class Formula(_message.Message):
     __slots__ = ["arity", "body"]
