@@ -29,7 +29,8 @@ set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake 3.25.1 does not kn
 set(nvcc_options --fmad=false --jump-table-density=0 --expt-relaxed-constexpr --extended-lambda)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
 
-add_library(gptape_cuda STATIC cuda_backend.cpp cuda_queue.cpp kernels/housekeeping.cu kernels/ranking.cu)
+add_library(gptape_cuda STATIC cuda_backend.cpp cuda_queue.cpp kernels/housekeeping.cu kernels/ranking.cu
+  kernels/solver.cu)
 target_link_libraries(gptape_cuda PUBLIC gptape_core PRIVATE CUDA::cudart_static)
 
 # Each instance of a large kernel is compiled on its own, so that they build side by side.

@@ -13,7 +13,7 @@ from gptape._connection import Connection
 from gptape._errors import Error, InvalidTree, choose
 from gptape._framing import Pieces, frame
 from gptape._population import Population, unpack
-from gptape._requests import Batch, Part, Trees
+from gptape._requests import NODES_PER_FIT_REQUEST, NODES_PER_LIGHT_REQUEST, Batch, Part, Trees
 from gptape._results import Fit, Scores
 from gptape._rows import Rows, Selection
 from gptape._scoring import MATH, Fixed, fit_request, fitted_trees, flat_mask, joined_scores, scoring_request
@@ -91,7 +91,9 @@ class Dataset:
         request.no_early_stop, request.no_shared_subtrees = not early_stop, not share_subtrees
         selection = Selection(rows, self.shape[0], self._index)
         is_light = selection.count <= _LIGHT_ROWS and self.client.device != "cpu"
-        parts = Batch(trees, self.labels, self.dtype, dialect, variables).parts(selection, is_light)
+        parts = Batch(trees, self.labels, self.dtype, dialect, variables).parts(
+            selection, is_light * NODES_PER_LIGHT_REQUEST
+        )
         requests = _requests(request, parts, selection)
         answers, problems = self._call_in_parts("Evaluate", requests, pb.EvaluateResponse, on_invalid)
         return joined_scores(answers, linear_scaling, problems)
@@ -137,7 +139,8 @@ class Dataset:
             return None if mask is None else mask[slice(*population._starts[2][[part.start, part.stop]])]
 
         # Constants travel unrounded, so that those which are not fitted come back as they went.
-        parts = Batch(population, self.labels, np.dtype(np.float64), dialect, variables).parts(selection)
+        batch = Batch(population, self.labels, np.dtype(np.float64), dialect, variables)
+        parts = batch.parts(selection, 0 if self.client.device == "cpu" else NODES_PER_FIT_REQUEST)
         requests = (
             (part, frame(request, scoring=message, fixed=own_mask(part)))
             for part, message in _requests(scoring, parts, selection)

@@ -21,7 +21,8 @@ Part = tuple[range, Pieces]
 # A call goes as several requests, so that sending, compiling and scoring overlap. Trees share work only within one.
 _NODES_PER_REQUEST = 1_000_000
 # Where the device outruns the host, there is nothing to share, and overlap is all that counts.
-_NODES_PER_LIGHT_REQUEST = 260_000
+NODES_PER_LIGHT_REQUEST = 260_000
+NODES_PER_FIT_REQUEST = 50_000
 _LIGHT_REQUESTS = 4
 _MASK_BYTES_PER_REQUEST = 64 << 20
 _CHARACTERS_PER_NODE = 5
@@ -45,21 +46,21 @@ class Batch:
     def __len__(self) -> int:
         return len(self._trees)
 
-    def parts(self, rows: Selection | None = None, is_light: bool = False) -> Iterator[Part]:
-        """Each message is a Trees."""
+    def parts(self, rows: Selection | None = None, light_nodes: int = 0) -> Iterator[Part]:
+        """Each message is a Trees. With `light_nodes`, a call of more nodes than that is cut up for overlap."""
         if isinstance(self._trees, Population):
-            limits = _limits(len(self._trees.opcodes), len(self), rows, is_light)
+            limits = _limits(len(self._trees.opcodes), len(self), rows, light_nodes)
             for trees, packed in pack(self._trees, self._labels, self._dtype, *limits):
                 yield trees, frame(pb.Trees(), packed=packed)
         else:
-            for trees, text in self.text_parts(rows, is_light):
+            for trees, text in self.text_parts(rows, light_nodes):
                 yield trees, frame(pb.Trees(), text=text)
 
-    def text_parts(self, rows: Selection | None = None, is_light: bool = False) -> Iterator[Part]:
+    def text_parts(self, rows: Selection | None = None, light_nodes: int = 0) -> Iterator[Part]:
         """Each message is a TextTrees."""
         assert not isinstance(self._trees, Population)
         joined = _join(self._trees)
-        most_nodes, most_trees = _limits(len(joined) // _CHARACTERS_PER_NODE, len(self), rows, is_light)
+        most_nodes, most_trees = _limits(len(joined) // _CHARACTERS_PER_NODE, len(self), rows, light_nodes)
         size = len(joined) // (len(joined) // (most_nodes * _CHARACTERS_PER_NODE) + 1)
         form = pb.TextTrees(dialect=self._dialect, variables=self._variables)
         first = start = 0
@@ -74,11 +75,11 @@ class Batch:
                 return
 
 
-def _limits(nodes: int, trees: int, rows: Selection | None, is_light: bool) -> tuple[int, int]:
+def _limits(nodes: int, trees: int, rows: Selection | None, light_nodes: int) -> tuple[int, int]:
     """The most nodes and trees for one request."""
     most_nodes = _NODES_PER_REQUEST
-    if is_light:
-        most_nodes = min(most_nodes, max(_NODES_PER_LIGHT_REQUEST, nodes // _LIGHT_REQUESTS + 1))
+    if light_nodes:
+        most_nodes = min(most_nodes, max(light_nodes, nodes // _LIGHT_REQUESTS + 1))
     if rows is None:
         return most_nodes, trees
     if rows.tree_masks is None:

@@ -197,7 +197,9 @@ class _Scorer:
         return results
 
     def _score(self, individuals: list[Any]) -> list[Fitness]:
-        result: Any = None if self._fit_options is None else self._encode.fit_constants(individuals, **self._fit_options)
+        result: Any = (
+            None if self._fit_options is None else self._encode.fit_constants(individuals, **self._fit_options)
+        )
         if result is None or self._per_case:
             result = self._call(result.trees if result else self._encode(individuals))
         if self._per_case:

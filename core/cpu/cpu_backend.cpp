@@ -59,7 +59,7 @@ void rank(const Ranking<T>& job) {
 
 void solve(const Solve& job) {
   tbb::parallel_for(tbb::blocked_range<std::size_t>(0, job.trials.count, 16), [&](const auto& range) {
-    for (std::size_t trial = range.begin(); trial < range.end(); ++trial) Solver(job, trial).run();
+    for (std::size_t trial = range.begin(); trial < range.end(); ++trial) Solver(job, trial, LoneThread()).run();
   });
 }
 

@@ -26,7 +26,7 @@ using PassRows = std::array<T, kPassRows>;
 template <class T>
 class Linearizer {
  public:
-  explicit Linearizer(const Linearization<T>& job) : job_(job), columns_(job.trials.columns(job.most_uses)) {
+  explicit Linearizer(const Linearization<T>& job) : job_(job), columns_(job.trials.columns(job.trials.most_uses)) {
     for (std::size_t index = 0; index < values_.size(); ++index) values_[index] = &buffers_[index];
   }
 

@@ -116,7 +116,9 @@ Fit fit_in_type(Backend& backend, const Request& request, const Scoring& scoring
   const Stopwatch compiling;
   const FitTape<T> tape = compile_for_fit<T>(population, options, scoring.reads_logits());
   fit.scores.compile_seconds += compiling.seconds();
-  const Scaling scaling = scoring.linear_scaling ? Scaling::kBest : scoring.is_correlation() ? Scaling::kRising : Scaling::kNone;
+  const Scaling scaling = scoring.linear_scaling     ? Scaling::kBest
+                          : scoring.is_correlation() ? Scaling::kRising
+                                                     : Scaling::kNone;
   fit.scores.device_seconds += Fitter<T>(backend, request, tape, scaling, options, fit.constants).run();
 
   const Population fitted = population.with_constants(fit.constants);

@@ -13,7 +13,8 @@ struct Fit {
 };
 
 // Lowers each tree's weighted squared error by changing its constants; for a correlation that of standardised
-// values, and for a metric on logits that of probabilities. A tree keeps its own constants unless the new ones score better. The request is as for evaluate().
+// values, and for a metric on logits that of probabilities. A tree keeps its own constants unless the new ones score
+// better. The request is as for evaluate().
 Fit fit_constants(Backend& backend, const Request& request, const Scoring& scoring, const FitOptions& options);
 
 }  // namespace gptape

@@ -9,11 +9,11 @@ namespace gptape {
 namespace {
 
 // A chunk's sums take memory and time to add up, while many chunks let a single tree fill the device.
-constexpr std::size_t kFewestChunkRows = 1024;
+constexpr std::size_t kFewestChunkRows = 256;
 constexpr std::size_t kMostChunks = 512;
 
 std::size_t chunk_rows_for(std::size_t rows) {
-  return ceil_div(rows, kMostChunks * kFewestChunkRows) * kFewestChunkRows;
+  return std::max(std::bit_ceil(ceil_div(rows, kMostChunks)), kFewestChunkRows);
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ void FitRunner<T>::add(TrialBatch& batch, std::uint32_t tree, std::span<const do
 
   const std::size_t sums = triangle(solve_.trials.columns(shape.uses));
   batch.sums += sums;
-  batch.room += Solver::room_for(shape.parameters);
+  batch.room += solver_room(shape.parameters);
   batch.cost += static_cast<double>(6 * program.cost + 8 * sums);
   batch.most_uses = std::max(batch.most_uses, shape.uses);
   batch.most_depth = std::max(batch.most_depth, shape.depth);
@@ -75,6 +75,7 @@ std::span<const double> FitRunner<T>::fit(const TrialBatch& batch, std::size_t i
   begin(batch);
   for (std::size_t step = 0; step <= iterations; ++step) {
     linearize(batch);
+    solve_.is_last = step == iterations;
     queue_->run(solve_);
   }
   const std::size_t size = batch.starts.size();
@@ -92,6 +93,7 @@ template <class T>
 void FitRunner<T>::begin(const TrialBatch& batch) {
   Trials& trials = solve_.trials;
   trials.count = static_cast<std::uint32_t>(batch.trials.size());
+  trials.most_uses = batch.most_uses;
   trials.list = send<Trial>(*queue_, Scratch::kTrials, batch.trials);
   trials.searches = scratch<Search>(*queue_, Scratch::kSearches, trials.count);
   trials.room = scratch<double>(*queue_, Scratch::kSolverRoom, batch.room);
@@ -100,7 +102,6 @@ void FitRunner<T>::begin(const TrialBatch& batch) {
   solve_.values = scratch<double>(*queue_, Scratch::kFitValues, batch.starts.size());
 
   linearization_.trials = trials;
-  linearization_.most_uses = batch.most_uses;
   linearization_.most_depth = batch.most_depth;
   linearization_.sums_stride = batch.sums;
   if (!batch.masks.empty()) linearization_.masks = send<std::uint8_t>(*queue_, Scratch::kMasks, batch.masks);
@@ -113,12 +114,12 @@ void FitRunner<T>::begin(const TrialBatch& batch) {
 
 template <class T>
 void FitRunner<T>::linearize(const TrialBatch& batch) {
-  const std::size_t chunk_rows = linearization_.chunk_rows;
+  const std::size_t fewest_rows = std::max(linearization_.chunk_rows, kTileRows<T>);
   auto most_rows = static_cast<std::size_t>(launch_budget_ / batch.cost);
   if (gather_.indices != nullptr) most_rows = std::min(most_rows, kStagedBytes / (gather_.width * sizeof(T)));
   // The trial that fills a batch takes it a little past the budget, which is no reason for a second launch.
-  const std::size_t launches = std::max<std::size_t>(request_.rows.count / std::max(most_rows, chunk_rows), 1);
-  const std::size_t range = ceil_div(chunks_, launches) * chunk_rows;
+  const std::size_t launches = std::max<std::size_t>(request_.rows.count / std::max(most_rows, fewest_rows), 1);
+  const std::size_t range = ceil_div(request_.rows.count, launches * fewest_rows) * fewest_rows;
 
   for (std::size_t first_row = 0; first_row < request_.rows.count; first_row += range) {
     Linearization<T> job = linearization_;

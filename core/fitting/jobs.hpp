@@ -62,13 +62,16 @@ struct Trials {
   double* room = nullptr;  // A trial's starts with the parameters that are being tried.
   double* sums = nullptr;
   std::uint32_t count = 0;
+  std::uint32_t most_uses = 0;
   Scaling scaling = Scaling::kNone;
 
   [[nodiscard]] GPTAPE_PORTABLE bool scales() const { return scaling != Scaling::kNone; }
 
   // Those of the matrix whose columns' products are summed: the prediction's derivative by each use; with linear
   // scaling, the centred prediction and 1; and the residual. Each row is multiplied by the root of its weight.
-  [[nodiscard]] GPTAPE_PORTABLE unsigned columns(unsigned derivatives) const { return derivatives + (scales() ? 3 : 1); }
+  [[nodiscard]] GPTAPE_PORTABLE unsigned columns(unsigned derivatives) const {
+    return derivatives + (scales() ? 3 : 1);
+  }
 };
 
 // The rows that a back end takes at a time. A tile has a whole number of passes.
@@ -78,7 +81,6 @@ template <class T>
 struct Linearization {
   Trials trials;
   const Instruction<T>* code = nullptr;
-  std::uint32_t most_uses = 0;
   std::uint32_t most_depth = 0;
 
   const T* tiles = nullptr;
@@ -102,6 +104,7 @@ struct Solve {
   const std::uint8_t* owners = nullptr;  // The parameter of each use.
   double* values = nullptr;              // For each trial, the least loss so far, then its parameters.
   Precision precision = Precision::kFloat64;
+  bool is_last = false;  // No further step is wanted.
 
   // If not null, the job only sets each search up, with its `values` from here.
   const double* starts = nullptr;

@@ -1,74 +1,88 @@
 #pragma once
 
 // Levenberg-Marquardt as a trust-region method, after Moré (1978), on the normal equations. Both back ends run this,
-// with one thread for each trial.
+// with a team of threads for each trial.
 //
 // Parameters are measured in units of their columns' largest norms so far. A line of scaling is no parameter: it is
 // worked out anew at each step, and projected out of the equations.
 
 #include <cmath>
 
-#include "core/fitting/jobs.hpp"
+#include "core/fitting/equations.hpp"
 
 namespace gptape {
 
+// The doubles that a trial needs in Trials::room.
+constexpr std::size_t solver_room(unsigned parameters) {
+  return 6 * parameters + triangle(parameters) + triangle(parameters + 3);
+}
+
+template <class Team>
 class Solver {
  public:
-  // The doubles that a trial needs in Trials::room.
-  static constexpr std::size_t room_for(unsigned parameters) {
-    return 5 * parameters + triangle(parameters) + triangle(parameters + 3);
-  }
-
-  GPTAPE_PORTABLE Solver(const Solve& job, std::size_t number)
+  GPTAPE_PORTABLE Solver(const Solve& job, std::size_t number, const Team& team)
       : job_(job),
+        team_(team),
         trial_(job.trials.list[number]),
-        search_(job.trials.searches[number]),
+        kept_(job.trials.searches[number]),
         count_(trial_.parameters),
-        loss_(job.values[trial_.values]),
-        best_(&loss_ + 1),
+        best_(job.values + trial_.values + 1),
         tried_(job.trials.room + trial_.room),
         units_(tried_ + count_),
         gradient_(units_ + count_),
         step_(gradient_ + count_),
         spare_(step_ + count_),
-        curvature_(spare_ + count_),
+        inverse_pivots_(spare_ + count_),
+        curvature_(inverse_pivots_ + count_),
         matrix_(curvature_ + triangle(count_)) {}
 
   GPTAPE_PORTABLE void run() {
-    if (job_.starts != nullptr) return begin();
-    if (search_.is_done) return;
-
-    FitLine line = search_.line;
-    const double loss = take_sums(line);
-    const bool is_first = !(loss_ < INFINITY);
-    search_.is_done = is_first ? !(loss < INFINITY) : judge_step(loss);
-    if (loss < loss_) accept(loss, line);
-    if (search_.is_done) return;
-    if (is_first) search_.radius = first_radius();
-    choose_step();
+    if (job_.starts == nullptr && kept_.is_done) return;
+    job_.starts == nullptr ? advance() : begin();
+    team_.for_each(1, [&](unsigned /*only*/) {
+      kept_ = search_;
+      best_[-1] = loss_;
+    });
   }
 
  private:
   [[nodiscard]] GPTAPE_PORTABLE bool is_float32() const { return job_.precision == Precision::kFloat32; }
 
   GPTAPE_PORTABLE void begin() {
-    search_ = {job_.first_line};
-    loss_ = INFINITY;
-    for (unsigned i = 0; i < count_; ++i) {
+    search_.line = job_.first_line;
+    team_.for_each(count_, [&](unsigned i) {
       best_[i] = tried_[i] = job_.starts[trial_.values + 1 + i];
       units_[i] = 0;
-    }
+    });
   }
 
-  // Leaves the normal equations in matrix_ and the derivatives' squared norms in spare_, and gives the loss.
-  GPTAPE_PORTABLE double take_sums(FitLine& line) {
-    const unsigned columns = job_.trials.columns(count_);
-    for (unsigned at = 0; at < triangle(columns); ++at) matrix_[at] = 0;
+  GPTAPE_PORTABLE void advance() {
+    search_ = kept_;
+    loss_ = best_[-1];
+    take_sums();
+    FitLine line = search_.line;
+    const double loss = job_.trials.scales() ? project_line_out(line) : matrix_[triangle(count_, count_)];
+    const bool is_first = !(loss_ < INFINITY);
+    search_.is_done = is_first ? !(loss < INFINITY) : judge_step(loss);
+    if (loss < loss_) accept(loss, line);
+    if (search_.is_done || job_.is_last) return;
+    if (is_first) search_.radius = first_radius();
+    choose_step();
+  }
 
-    // The uses of one parameter add up.
+  // Leaves the normal equations in matrix_, and the derivatives' squared norms in spare_.
+  GPTAPE_PORTABLE void take_sums() {
+    const double* sums = job_.trials.sums + trial_.sums;
+    const bool has_repeats = trial_.uses > count_;
+    team_.for_each(triangle(job_.trials.columns(count_)),
+                   [&](unsigned at) { matrix_[at] = has_repeats ? 0 : sums[at]; });
+    if (has_repeats) team_.for_each(1, [&](unsigned /*only*/) { add_up_uses(sums); });
+    team_.for_each(count_, [&](unsigned i) { spare_[i] = matrix_[triangle(i, i)]; });
+  }
+
+  GPTAPE_PORTABLE void add_up_uses(const double* sum) const {
     const std::uint8_t* owners = job_.owners + trial_.owners;
     const auto column_of = [&](unsigned use) { return use < trial_.uses ? owners[use] : use - trial_.uses + count_; };
-    const double* sum = job_.trials.sums + trial_.sums;
     for (unsigned first = 0; first < job_.trials.columns(trial_.uses); ++first) {
       const unsigned i = column_of(first);
       for (unsigned second = 0; second <= first; ++second, ++sum) {
@@ -76,10 +90,9 @@ class Solver {
         matrix_[i > j ? triangle(i, j) : triangle(j, i)] += i == j && first != second ? 2 * *sum : *sum;
       }
     }
-    for (unsigned i = 0; i < count_; ++i) spare_[i] = matrix_[triangle(i, i)];
-    return job_.trials.scales() ? project_line_out(line) : matrix_[triangle(count_, count_)];
   }
 
+  // Moves the line to where it belongs, and gives the loss with it.
   GPTAPE_PORTABLE double project_line_out(FitLine& line) {
     const unsigned prediction = count_;
     const unsigned one = count_ + 1;
@@ -118,12 +131,13 @@ class Solver {
   GPTAPE_PORTABLE void project_out(unsigned column) {
     const double* products = matrix_ + triangle(column);
     const double inverse = 1 / products[column];
-    for (unsigned i = 0; i < column; ++i) {
-      for (unsigned j = 0; j <= i; ++j) matrix_[triangle(i, j)] -= products[i] * inverse * products[j];
-    }
     double* residual = matrix_ + triangle(count_ + 2);
-    for (unsigned j = 0; j < column; ++j) residual[j] -= residual[column] * inverse * products[j];
-    residual[count_ + 2] -= residual[column] * inverse * residual[column];
+    team_.for_each(column, [&](unsigned j) {
+      const double share = inverse * products[j];
+      for (unsigned i = j; i < column; ++i) matrix_[triangle(i, j)] -= products[i] * share;
+      residual[j] -= residual[column] * share;
+      if (j == 0) residual[count_ + 2] -= residual[column] * inverse * residual[column];
+    });
   }
 
   // Resizes the region by how well the model foretold the loss. Tells whether there is no more to gain.
@@ -148,7 +162,7 @@ class Solver {
     const double ridge = is_float32() ? 1e-9 : 1e-14;
     const double* residual = matrix_ + triangle(job_.trials.columns(count_) - 1);
     double* to_units = step_;
-    for (unsigned i = 0; i < count_; ++i) {
+    team_.for_each(count_, [&](unsigned i) {
       best_[i] = tried_[i];
       const double norm = std::abs(line.slope) * std::sqrt(spare_[i]);
       const bool moves = norm > 0 && norm < INFINITY && std::abs(best_[i]) < INFINITY;
@@ -156,11 +170,13 @@ class Solver {
       to_units[i] = moves ? line.slope / units_[i] : 0;
       gradient_[i] = moves ? residual[i] * to_units[i] : 0;
       matrix_[triangle(i, i)] += ridge * spare_[i];
-      for (unsigned j = 0; j <= i; ++j) {
-        const bool counts = moves && to_units[j] != 0;
+    });
+    team_.for_each(count_, [&](unsigned j) {
+      for (unsigned i = j; i < count_; ++i) {
+        const bool counts = to_units[i] != 0 && to_units[j] != 0;
         curvature_[triangle(i, j)] = counts ? matrix_[triangle(i, j)] * to_units[i] * to_units[j] : 0;
       }
-    }
+    });
   }
 
   [[nodiscard]] GPTAPE_PORTABLE double first_radius() const {
@@ -169,87 +185,44 @@ class Solver {
     return 100 * std::sqrt(std::fmax(squares, loss_));
   }
 
-  // Newton's method finds the damping that brings the step back to the region's edge. It approaches from below.
+  // Newton's method finds the damping that brings the step to the region's edge, or 0 if it needs none to stay inside.
   GPTAPE_PORTABLE void choose_step() {
-    double damping = 0;
-    double length = solve(damping);
-    for (int round = 0; round < 10 && length > 1.1 * search_.radius; ++round) {
-      damping += (length / search_.radius - 1) * length * length / shrinkage();
-      length = solve(damping);
+    for (int round = 1;; ++round) {
+      const Factors<Team> factors(team_, curvature_, search_.damping, count_, matrix_, inverse_pivots_, spare_);
+      factors.solve(gradient_, step_);
+      const double squares = dot(step_, step_, count_);
+      search_.length = std::sqrt(squares);
+      const double excess = search_.length / search_.radius - 1;
+      if (round == 10 || !(excess > 0.1 || (excess < -0.1 && search_.damping > 0))) break;
+      search_.damping = std::fmax(search_.damping + excess * squares / factors.inverse_form(step_), 0.0);
     }
-    search_.damping = damping;
-    search_.length = length;
-    search_.descent = 0;
+    search_.descent = dot(gradient_, step_, count_);
 
-    bool moves = false;
-    for (unsigned i = 0; i < count_; ++i) {
-      search_.descent += gradient_[i] * step_[i];
+    team_.for_each(count_, [&](unsigned i) {
       const double value = step_[i] == 0 ? best_[i] : best_[i] + step_[i] / units_[i];
       tried_[i] = is_float32() ? static_cast<float>(value) : value;
-      moves |= step_[i] != 0 && tried_[i] != best_[i];
-    }
-    search_.is_done = !(moves && length < INFINITY);
-  }
-
-  // Solves the damped equations for step_, and gives its length.
-  GPTAPE_PORTABLE double solve(double damping) {
-    factorize(damping);
-    substitute(gradient_, step_, count_);
-    double squares = 0;
-    for (unsigned i = 0; i < count_; ++i) step_[i] *= matrix_[triangle(i, i)];
-    for (unsigned i = count_; i-- > 0;) {
-      const double part = step_[i];
-      for (unsigned j = 0; j < i; ++j) step_[j] -= matrix_[triangle(i, j)] * part;
-      squares += part * part;
-    }
-    return std::sqrt(squares);
-  }
-
-  // As L D L', with 1/D on the diagonal of matrix_. A direction that has no curvature of its own is left out.
-  GPTAPE_PORTABLE void factorize(double damping) {
-    for (unsigned i = 0; i < count_; ++i) {
-      double* row = matrix_ + triangle(i);
-      substitute(curvature_ + triangle(i), row, i);
-      const double diagonal = curvature_[triangle(i, i)] + damping;
-      double pivot = diagonal;
-      for (unsigned j = 0; j < i; ++j) {
-        const double entry = row[j];
-        row[j] = entry * matrix_[triangle(j, j)];
-        pivot -= entry * row[j];
-      }
-      row[i] = pivot > 1e-15 * std::abs(diagonal) + 1e-300 ? 1 / pivot : 0;
-    }
-  }
-
-  // Solves L out = in, for the first `size` entries.
-  GPTAPE_PORTABLE void substitute(const double* in, double* out, unsigned size) const {
-    for (unsigned i = 0; i < size; ++i) {
-      const double* row = matrix_ + triangle(i);
-      double sum = in[i];
-      for (unsigned j = 0; j < i; ++j) sum -= row[j] * out[j];
-      out[i] = sum;
-    }
-  }
-
-  // How fast half the step's squared length falls as the damping grows.
-  GPTAPE_PORTABLE double shrinkage() {
-    substitute(step_, spare_, count_);
-    double sum = 0;
-    for (unsigned i = 0; i < count_; ++i) sum += spare_[i] * spare_[i] * matrix_[triangle(i, i)];
-    return sum;
+    });
+    bool moves = false;
+    for (unsigned i = 0; i < count_; ++i) moves |= step_[i] != 0 && tried_[i] != best_[i];
+    search_.is_done = !(moves && search_.length < INFINITY);
   }
 
   const Solve& job_;
+  const Team& team_;
   const Trial trial_;
-  Search& search_;
+  Search& kept_;
+  // Each thread has its own copy of these two.
+  Search search_;
+  double loss_ = INFINITY;
+
   const unsigned count_;
-  double& loss_;
   double* best_;
   double* tried_;
   double* units_;
   double* gradient_;  // This and curvature_ are the equations at best_, in units.
   double* step_;
   double* spare_;
+  double* inverse_pivots_;
   double* curvature_;
   double* matrix_;
 };

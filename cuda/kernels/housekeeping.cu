@@ -3,19 +3,10 @@
 #include <cub/device/device_for.cuh>
 
 #include "core/data/tiles.hpp"
-#include "core/fitting/solver.hpp"
 #include "cuda/kernels.hpp"
 #include "cuda/resources.hpp"
 
 namespace gptape::cuda {
-namespace {
-
-__global__ void solver(const __grid_constant__ Solve job) {
-  const std::size_t trial = blockIdx.x * blockDim.x + threadIdx.x;
-  if (trial < job.trials.count) Solver(job, trial).run();
-}
-
-}  // namespace
 
 template <class T>
 void gather(const Gather<T>& job, cudaStream_t stream) {
@@ -35,15 +26,6 @@ template void gather(const Gather<double>&, cudaStream_t);
 void fold(const Fold& job, cudaStream_t stream) {
   check(cub::DeviceFor::Bulk(
       job.size(), [job] __device__(std::size_t index) { job.add_up(index); }, stream));
-}
-
-// A solver mostly waits for memory, and for the slowest one in its warp. So they are spread as thinly as can be.
-void solve(const Solve& job, int multiprocessors, cudaStream_t stream) {
-  constexpr std::size_t kBlocksPerMultiprocessor = 16;
-  const auto threads =
-      std::min<unsigned>(ceil_div(job.trials.count, kBlocksPerMultiprocessor * multiprocessors), kWarpSize);
-  solver<<<ceil_div(job.trials.count, threads), threads, 0, stream>>>(job);
-  check(cudaGetLastError());
 }
 
 }  // namespace gptape::cuda

@@ -11,11 +11,12 @@
 namespace gptape::cuda {
 namespace {
 
-#ifndef FITB
-#define FITB 20
-#endif
+// Enough registers for float64 not to spill.
+constexpr int kBlocksPerMultiprocessor = 16;
+
 template <class T>
-__global__ void __launch_bounds__(kWarpSize, FITB) linearizer(const __grid_constant__ Linearization<T> job) {
+__global__ void __launch_bounds__(kWarpSize, kBlocksPerMultiprocessor)
+    linearizer(const __grid_constant__ Linearization<T> job) {
   const unsigned number = blockIdx.x;
   const Search& search = job.trials.searches[number];
   if (search.is_done) return;
@@ -33,9 +34,8 @@ __global__ void __launch_bounds__(kWarpSize, FITB) linearizer(const __grid_const
 
     Sheet::Rows root_weights(1);
     if (job.weighted || job.masks != nullptr || pass + sheet.rows() > rows) {
-      auto own_row = row;
-      root_weights =
-          map_in_loop<1>([&, next = &own_row](double) { return root_weight(job, number, (*next)++); }, root_weights);
+#pragma unroll
+      for (int own = 0; own < Sheet::kRowsPerLane; ++own) root_weights[own] = root_weight(job, number, row + own);
     }
     machine.finish_columns(trial.uses, job.target_column, root_weights, search.line, job.trials.scales());
     __syncwarp();
@@ -48,7 +48,7 @@ __global__ void __launch_bounds__(kWarpSize, FITB) linearizer(const __grid_const
 
 template <class T>
 void linearize(const Linearization<T>& job, cudaStream_t stream) {
-  const unsigned columns = job.trials.columns(job.most_uses) + job.most_depth * kColumnsPerWaitingValue<T>;
+  const unsigned columns = job.trials.columns(job.trials.most_uses) + job.most_depth * kColumnsPerWaitingValue<T>;
   const dim3 blocks(job.trials.count, static_cast<unsigned>(job.chunks()));
   linearizer<<<blocks, kWarpSize, Sheet::most_bytes(columns), stream>>>(job);
   check(cudaGetLastError());

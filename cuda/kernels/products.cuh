@@ -29,10 +29,7 @@ class Products {
   }
 
  private:
-#ifndef BAND
-#define BAND 2
-#endif
-  static constexpr int kBand = BAND;
+  static constexpr int kBand = 3;
 
   GPTAPE_DEVICE void add_block(unsigned high, unsigned low) {
     const double2* highs[kBand];

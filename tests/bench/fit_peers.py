@@ -12,7 +12,6 @@ from bench.peers import OperonProblem
 from bench.sharing import read_population
 from scipy_fit import scipy_loss
 
-
 # Trees, their mean nodes and constants, and rows.
 CASES = [(2000, 12, 3, 100), (2000, 12, 3, 1000), (100, 12, 3, 20_000), (500, 50, 10, 1000)]
 
@@ -29,7 +28,9 @@ def operon_fit(population, X, y):
 
 
 def beside_operon(gp):
-    row = table("nodes", "rows  ", "gptape ms", "pyoperon ms", "ratio", "median MSE", "pyoperon's", "1% better", "1% worse")
+    row = table(
+        "nodes", "rows  ", "gptape ms", "pyoperon ms", "ratio", "median MSE", "pyoperon's", "1% better", "1% worse"
+    )
     for count, nodes, constants, rows in CASES:
         X, y = fitting_data(rows, np.float32)
         data = gp.upload(X, y)
@@ -54,7 +55,8 @@ def beside_scipy(gp, options):
     print(
         f"\n500 evolved trees, 100 iterations: {np.mean(ours <= 1.05 * theirs):.1%} end within 1.05 times SciPy's loss",
         f"(target 90%), and {np.mean(1.05 * ours < theirs):.1%} more than that below it.",
-        f"Median MSE: {np.median(recorded[chosen]):.1f} before, {np.median(ours):.1f} after, {np.median(theirs):.1f} by SciPy.",
+        f"Median MSE: {np.median(recorded[chosen]):.1f} before, {np.median(ours):.1f} after,",
+        f"{np.median(theirs):.1f} by SciPy.",
     )
 
 

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from bench.common import repeat, table, uniform_data
+from bench.common import median_seconds, table, uniform_data
 from random_trees import OPERATOR_SETS, random_trees
 
 # Trees, their mean nodes and constants, rows, and the trees a second wanted in each type.
@@ -38,17 +38,14 @@ def fittable_trees(data, count, nodes, constants):
 
 def run(gp, _):
     on_gpu = gp.device != "cpu"
-    row = table(
-        "trees ", "nodes", "constants", "rows     ", "type   ", "call ms", "device ms", "trees a second", "target   "
-    )
+    row = table("trees ", "nodes", "constants", "rows     ", "type   ", "call ms", "trees a second", "target   ")
     for count, nodes, constants, rows, targets in CASES:
         count = count if on_gpu else min(count, 200_000_000 // (rows * nodes))
         population = fittable_trees(gp.upload(*fitting_data(rows, np.float32)), count, nodes, constants)
         for dtype in (np.float32, np.float64):
             data = gp.upload(*fitting_data(rows, dtype))
-            runs = repeat(functools.partial(data.fit_constants, population), 0.2)
-            call, device = np.median([(wall, fit.timing.device) for wall, fit in runs], axis=0)
+            call = median_seconds(functools.partial(data.fit_constants, population), 0.2)
             shape = len(population.opcodes) / count, len(population.constants) / count
             target = targets.get(dtype, "") if on_gpu else ""
-            row(count, *shape, rows, dtype.__name__, call * 1e3, device * 1e3, count / call, target)
+            row(count, *shape, rows, dtype.__name__, call * 1e3, count / call, target)
             data.drop()

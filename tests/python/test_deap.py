@@ -303,5 +303,7 @@ def test_fitted_constants_are_written_into_individuals_but_not_their_clones(gp, 
 
     errors = np.abs([deaps_predictions(tree, pset) - Y for tree in pickle.loads(pickle.dumps(trees))])
     assert_allclose(scores, errors if options else np.mean(errors**2, axis=1, keepdims=True), 1e-7, 1e-9)
-    changed = {old.name for a, b in zip(clones, trees, strict=True) for old, new in zip(a, b, strict=True) if old is not new}
+    changed = {
+        old.name for a, b in zip(clones, trees, strict=True) for old, new in zip(a, b, strict=True) if old is not new
+    }
     assert changed == {"number"}

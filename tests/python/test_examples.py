@@ -28,6 +28,12 @@ def test_the_demo_evolves_a_good_formula(monkeypatch, capsys):
     assert float(re.search(r"^R2 ([\d.]+)", capsys.readouterr().out, re.MULTILINE)[1]) > 0.9
 
 
+def test_the_fitting_example():
+    command = [sys.executable, ROOT / "docs/example_fitting.py", "--seconds=0", "--seeds=1", "--linear-scaling"]
+    plain, fitted = re.findall(r"R2 (\S+) in training", subprocess.check_output(command, text=True))
+    assert 0 < float(plain) <= float(fitted)
+
+
 def test_the_cpp_client(shared_server):
     example = os.environ.get("GPTAPE_EXAMPLE", ROOT / "build/bin/gptape_example")
     result = subprocess.run(

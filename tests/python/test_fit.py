@@ -54,6 +54,11 @@ def test_a_linear_model_gets_the_weighted_least_squares_of_its_own_rows(gp, dtyp
         assert_allclose(constants, expected, 1e-5 if dtype == np.float32 else 1e-10)
 
 
+def test_an_exponential_and_a_singular_product(gp):
+    assert_allclose(gp.upload([[0], [1], [2]], [2, 4, 8]).fit_constants(["1*exp(0.1*x0)"]).constants, [[2, np.log(2)]])
+    assert np.prod(gp.upload(X, 6 * X[:, 0]).fit_constants(["1*1*x0"]).constants) == pytest.approx(6, 1e-12)
+
+
 def test_a_fit_turns_a_negative_correlation_round(gp):
     fit = gp.upload(X, 5 * X[:, 0] + 10 * X[:, 1]).fit_constants(["x0 + -3 * x1"], 20, "pearson")
     assert_allclose([fit.fitness[0], fit.constants[0][0]], [1, 2], 1e-6)

@@ -100,7 +100,12 @@ def test_pipelines_searches_and_pickles(cpu):
 def test_the_server_may_be_an_address(shared_server):
     model = gptape.gplearn.SymbolicRegressor(server=shared_server.address, n_jobs=2, **SMALL)
     assert str(model.fit(X, Y)) == str(genetic.SymbolicRegressor(**SMALL).fit(X, Y))
-    assert model.get_params().keys() == {"server", "operators", "fit_constants", *genetic.SymbolicRegressor().get_params()}
+    assert model.get_params().keys() == {
+        "server",
+        "operators",
+        "fit_constants",
+        *genetic.SymbolicRegressor().get_params(),
+    }
 
 
 @pytest.mark.parametrize(

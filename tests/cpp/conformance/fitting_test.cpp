@@ -70,7 +70,8 @@ void expect_normal_equations(Backend& backend, const Dataset& dataset, const Tab
     return std::inner_product(columns[i].begin(), columns[i].end(), columns[j].begin(), 0.0);
   };
   const bool is_float32 = dataset.shape.precision == Precision::kFloat32;
-  const auto actual = (is_float32 ? normal_equations<float> : normal_equations<double>)(backend, dataset, parsed.population);
+  const auto actual =
+      (is_float32 ? normal_equations<float> : normal_equations<double>)(backend, dataset, parsed.population);
   for (std::size_t i = 0; i <= count; ++i) {
     for (std::size_t j = 0; j <= i; ++j) {
       const double size = std::sqrt(product(i, i)) * std::sqrt(product(j, j));
@@ -94,7 +95,8 @@ std::string bushy_model(int depth, int& constants, int most_constants) {
 Fit fit(Backend& backend, const Dataset& dataset, const Trees& trees, const Scoring& scoring = {},
         const FitOptions& options = {}, const Selection* rows = nullptr) {
   const Parsed parsed(trees, dataset.names);
-  return fit_constants(backend, {dataset, rows == nullptr ? dataset.counted : *rows, parsed.population}, scoring, options);
+  return fit_constants(backend, {dataset, rows == nullptr ? dataset.counted : *rows, parsed.population}, scoring,
+                       options);
 }
 
 TEST_P(Conformance, EveryDerivativeMatchesFiniteDifferences) {
@@ -116,7 +118,8 @@ TEST_P(Conformance, EveryDerivativeMatchesFiniteDifferences) {
       const std::string text = fmt::format("{}({})", op.name, fmt::join(used, ", "));
       const Parsed parsed({text}, dataset.names);
       bool is_smooth = true;
-      for (std::size_t i = 0; i < op.arity; ++i) is_smooth &= std::isfinite(finite_difference(parsed.population[0], i, {1}));
+      for (std::size_t i = 0; i < op.arity; ++i)
+        is_smooth &= std::isfinite(finite_difference(parsed.population[0], i, {1}));
       if (!is_smooth) continue;
       expect_normal_equations(*backend_, dataset, table, text);
       ++checked;
@@ -154,7 +157,8 @@ TEST_P(Conformance, FitsFindTheConstantsThatMadeTheData) {
     for (const Selection* chosen : {&dataset.counted, &some}) {
       EXPECT_THAT(fit(*backend_, dataset, {"1 * exp(1 * x0) + 1 * x1 + 1"}, {}, {.iterations = 30}, chosen).constants,
                   Pointwise(DoubleNear(tolerance), Values{2.5, 0.4, -0.7, 4}));
-      const Fit scaled = fit(*backend_, dataset, {"exp(1 * x0) + 1 * x1"}, {Metric::kMse, true}, {.iterations = 30}, chosen);
+      const Fit scaled =
+          fit(*backend_, dataset, {"exp(1 * x0) + 1 * x1"}, {Metric::kMse, true}, {.iterations = 30}, chosen);
       const Score& score = scaled.scores.trees[0];
       EXPECT_THAT((Values{scaled.constants[0], scaled.constants[1], score.slope, score.intercept}),
                   Pointwise(DoubleNear(tolerance), Values{0.4, -0.28, 2.5, 4}));
@@ -165,8 +169,8 @@ TEST_P(Conformance, FitsFindTheConstantsThatMadeTheData) {
 TEST_P(Conformance, AwkwardFitsAreOrdinaryInput) {
   const Dataset dataset = upload({{{0, 1, 4, 9}}, {0, 3, 6, 9}});
   for (const bool scaled : {false, true}) {
-    const Trees solvable{"2 * 5 * sqrt(x0)",       "sqrt(2 * x0)",       "if(x0, exp(0.1 * log(x0) + 1), 0 * x0)",
-                         "0 * sqrt(x0) + 1 + 2",   "(7 * x0) ^ 0.4",     "min(2 * sqrt(x0), inf)",
+    const Trees solvable{"2 * 5 * sqrt(x0)",       "sqrt(2 * x0)",    "if(x0, exp(0.1 * log(x0) + 1), 0 * x0)",
+                         "0 * sqrt(x0) + 1 + 2",   "(7 * x0) ^ 0.4",  "min(2 * sqrt(x0), inf)",
                          "if(1, 2 * sqrt(x0), 7)", "1e-12 * sqrt(x0)"};
     for (const std::string& tree : solvable) {
       const Score score = fit(*backend_, dataset, {tree}, {Metric::kRmse, scaled}, {.iterations = 20}).scores.trees[0];
@@ -195,7 +199,8 @@ TEST_P(Conformance, AFitDependsOnNothingElseInItsRequest) {
   for (double& weight : table.weights) weight = std::max(weight, 0.0);
   const Dataset dataset = upload(table);
   Trees trees;
-  for (int tree = 0; tree < 12; ++tree) trees.push_back(random_tree(random_, 5 + 9 * tree, {"add", "mul", "div", "abs"}, 2));
+  for (int tree = 0; tree < 12; ++tree)
+    trees.push_back(random_tree(random_, 5 + 9 * tree, {"add", "mul", "div", "abs"}, 2));
   int constants = 0;
   trees.push_back(bushy_model(5, constants, 20));
 
