@@ -7,7 +7,7 @@ CXX_FILES = $(shell find core cuda docs server tests -name '*.cpp' -o -name '*.h
 
 PACKAGES := cmake g++ libabsl-dev libcli11-dev libfmt-dev libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev \
   libprotobuf-dev libsleef-dev libspdlog-dev libssl-dev libtbb-dev libxxhash-dev ninja-build pkg-config \
-  protobuf-compiler protobuf-compiler-grpc python3-venv
+  prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc python3-venv
 
 # Installs whichever of these packages are missing, or says how to.
 define install_packages
@@ -22,7 +22,7 @@ define install_packages
 	{ echo "Could not install them. Run this as root, then try again: apt-get install $$missing" >&2; exit 1; }
 endef
 
-.PHONY: demo test bench lint format stubs packages server clean
+.PHONY: demo test bench asan tsan fuzz wheel test-wheel test-docker lint format stubs packages server clean
 
 demo: server $(VENV)/.demo
 	$(PYTHON) -m gptape.examples.demo
@@ -35,10 +35,49 @@ test: server $(VENV)/.test
 bench: server $(VENV)/.test
 	PYTHONPATH=tests $(PYTHON) -m bench $(ARGS)
 
+# $(1) is the build's name, $(2) its compiler flags, $(3) its further options, and $(4) its targets.
+define checked_build
+	cmake -S . -B $(BUILD)-$(1) -G Ninja -DGPTAPE_TESTS=ON -DGPTAPE_CUDA=OFF -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_CXX_FLAGS='-O1 -g1 -fno-sanitize-recover=all $(2)' $(3)
+	cmake --build $(BUILD)-$(1) --target $(4) --parallel $$(nproc)
+endef
+MEMORY_CHECKS := -fsanitize=address -fsanitize=undefined
+
+asan: | packages
+	$(call checked_build,asan,$(MEMORY_CHECKS),,gptape_tests)
+	$(BUILD)-asan/bin/gptape_tests --gtest_brief=1
+
+tsan: | packages
+	$(call checked_build,tsan,-fsanitize=thread,,gptape_tests)
+	setarch --addr-no-randomize $(BUILD)-tsan/bin/gptape_tests --gtest_brief=1 --gtest_filter='Threads.*' --gtest_repeat=20
+
+FUZZ_CLANG ?= 22
+FUZZ_SECONDS ?= 600
+FUZZERS := text_fuzzer packed_fuzzer
+
+fuzz: | packages
+	$(call install_packages,clang-$(FUZZ_CLANG) libclang-rt-$(FUZZ_CLANG)-dev)
+	$(call checked_build,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link,-DGPTAPE_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++-$(FUZZ_CLANG),$(FUZZERS))
+	cd $(BUILD)-fuzz && mkdir -p $(FUZZERS) && printf '%s\n' $(FUZZERS) \
+	  | xargs -P 2 -I NAME bin/NAME NAME -max_total_time=$(FUZZ_SECONDS) -dict=$(CURDIR)/tests/fuzz/words.dict
+
+# A wheel with machine code for all GPUs, and with the server's libraries inside.
+wheel: $(VENV)/.wheel
+	rm -rf $(BUILD)-wheel/raw
+	$(PYTHON) -m pip wheel -q --no-deps -w $(BUILD)-wheel/raw -C build-dir=$(BUILD)-wheel -C cmake.define.GPTAPE_ALL_GPUS=ON .
+	PATH=$(abspath $(VENV))/bin:$$PATH auditwheel repair --strip -w dist $(BUILD)-wheel/raw/*.whl
+
+test-wheel: wheel $(VENV)/.test
+	$(PYTHON) -m pytest -q tests/packaging/test_wheel.py
+
+test-docker: $(VENV)/.test
+	$(call install_packages,buildah debootstrap)
+	$(PYTHON) -m pytest -q tests/packaging/test_image.py
+
 # Builds the server into the Python package, where an installed one has it.
 server: $(BUILD)/build.ninja
 	cmake --build $(BUILD) --target gptape-server --parallel $$(nproc)
-	cmake --install $(BUILD) --prefix client/gptape
+	cmake --install $(BUILD) --component server --prefix client/gptape
 
 $(BUILD)/build.ninja: | packages
 	cmake -S . -B $(BUILD) -G Ninja -DGPTAPE_TESTS=ON $(CMAKE_ARGS)
@@ -57,7 +96,7 @@ $(VENV)/.client: pyproject.toml | packages
 	chmod +x $(VENV)/bin/gptape
 	touch $@
 
-$(VENV)/.demo $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.client
+$(VENV)/.demo $(VENV)/.test $(VENV)/.lint $(VENV)/.wheel: $(VENV)/.%: $(VENV)/.client
 	$(PYTHON) -m pip install -q --group $*
 	touch $@
 
@@ -84,4 +123,4 @@ stubs: | packages
 	protoc -I proto --python_out=client --pyi_out=client gptape/v1/gptape.proto
 
 clean:
-	rm -rf $(BUILD) $(VENV) client/gptape/bin
+	rm -rf $(BUILD) $(BUILD)-* dist $(VENV) client/gptape/bin

@@ -10,8 +10,10 @@ add_library(gptape_core STATIC
   fitting/fit.cpp
   fitting/fit_runner.cpp
   fitting/fit_tape.cpp
+  memory_budget.cpp
   operators/operators.cpp
   operators/scalar.cpp
+  queue.cpp
   reference/reference.cpp
   reference/self_check.cpp
   scoring/metrics.cpp

@@ -39,7 +39,7 @@ GPTAPE_PORTABLE constexpr std::size_t ceil_div(std::size_t value, std::size_t di
 // Why a whole request failed. A fault in one tree is a Problem instead, and spares the others.
 class Error : public std::runtime_error {
  public:
-  enum class Kind : std::uint8_t { kBadInput, kNotFound, kTooLarge, kCancelled, kDevice };
+  enum class Kind : std::uint8_t { kBadInput, kNotFound, kTooLarge, kBusy, kUnauthenticated, kCancelled, kDevice };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
   [[nodiscard]] Kind kind() const { return kind_; }
@@ -49,8 +49,11 @@ class Error : public std::runtime_error {
 };
 
 inline constexpr std::size_t kMaxTreeNodes = 1'000'000;
-inline constexpr std::size_t kMaxRequestNodes = 500'000'000;  // Keeps a place on the tape within 32 bits.
-inline constexpr std::size_t kMaxColumns = 60'000;            // Leaves 16-bit numbers for shared subtrees.
-inline constexpr std::size_t kMaxRows = 4'000'000'000;        // Keeps a row's number within 32 bits.
+inline constexpr std::size_t kMaxRequestNodes = 64'000'000;  // Keeps a tape within about a gigabyte.
+inline constexpr std::size_t kMaxRequestTrees = 2'000'000;
+inline constexpr std::size_t kMaxExplainedNodes = 4'000'000;
+inline constexpr std::size_t kMaxLabelBytes = 1'000;
+inline constexpr std::size_t kMaxColumns = 60'000;      // Leaves 16-bit numbers for shared subtrees.
+inline constexpr std::size_t kMaxRows = 4'000'000'000;  // Keeps a row's number within 32 bits.
 
 }  // namespace gptape

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/data/tree_masks.hpp"
+#include "core/messages.hpp"
 #include "core/request_tape.hpp"
 #include "core/scoring/passes.hpp"
 #include "core/spearman.hpp"
@@ -88,6 +89,7 @@ void case_errors(Backend& backend, const Request& request, const PredictionSink&
 }
 
 std::string explain(const Backend& backend, const Request& request) {
+  check_limit("the request to explain", request.population.node_count(), "nodes", kMaxExplainedNodes);
   return with_type(request.dataset.shape.precision, [&]<class T>(T) {
     return disassemble(make_tape<T>(backend, request), request.dataset.names, request.dataset.shape.width());
   });

@@ -16,6 +16,12 @@ template <class... Arguments>
   throw Error(Error::Kind::kBadInput, fmt::format(format, std::forward<Arguments>(arguments)...));
 }
 
+// `whose` is such as "the request", and `what` such as "nodes".
+inline void check_limit(std::string_view whose, std::size_t count, std::string_view what, std::size_t limit) {
+  if (count <= limit) return;
+  throw Error(Error::Kind::kTooLarge, fmt::format("{} has {} {}; the limit is {}", whose, count, what, limit));
+}
+
 constexpr bool continues_utf8(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
 // A caller's text, made short and free of control characters, for use in a message.

@@ -8,17 +8,27 @@
 
 namespace gptape {
 
-// Keeps idle queues, with their buffers, for later requests. `reset()` must end a queue's jobs and not throw.
+// Keeps idle queues, with their buffers, for later requests.
 template <class ConcreteQueue>
 class QueuePool {
  public:
   QueuePool() { idle_.reserve(kMostIdle); }
 
   template <class... Arguments>
-  Backend::QueueLease lease(const Arguments&... arguments) {
+  Backend::QueueLease lease(Arguments&... arguments) {
     auto queue = take();
-    if (!queue) queue = std::make_unique<ConcreteQueue>(arguments...);
+    if (!queue) queue = std::make_unique<ConcreteQueue>(turns_, arguments...);
     return {queue.release(), [this](Queue* used) { put_back(static_cast<ConcreteQueue*>(used)); }};
+  }
+
+  // Frees the queue that has been idle longest, if there is one.
+  bool free_one() {
+    std::unique_ptr<ConcreteQueue> queue;  // Ends unlocked, since that may wait for the device.
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return false;
+    queue = std::move(idle_.front());
+    idle_.erase(idle_.begin());
+    return true;
   }
 
  private:
@@ -40,6 +50,7 @@ class QueuePool {
     if (idle_.size() < kMostIdle) idle_.push_back(std::move(queue));
   }
 
+  Turns turns_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<ConcreteQueue>> idle_;
 };

@@ -9,8 +9,11 @@ if(NOT CUDAToolkit_FOUND)
   return()
 endif()
 
-# Machine code for this machine's GPUs. Where there are none, PTX that any GPU since Turing can compile.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+# A release has machine code for each family of GPUs since Turing, and PTX for later ones. Any other build has it for
+# this machine's GPUs or, where there are none, PTX that they all can compile.
+if(GPTAPE_ALL_GPUS)
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
+elseif(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   execute_process(COMMAND nvidia-smi --list-gpus RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
   if(no_gpu)
     set(CMAKE_CUDA_ARCHITECTURES 75-virtual)

@@ -22,7 +22,11 @@ std::string describe(const cudaDeviceProp& properties) {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int device) : device_(device), properties_(properties_of(device)) {
+  explicit CudaBackend(int device)
+      : device_(device),
+        properties_(properties_of(device)),
+        // The rest is for the CUDA context.
+        memory_(properties_.totalGlobalMem / 10 * 9, [this](std::size_t /*bytes*/) { return queues_.free_one(); }) {
     check(cudaSetDevice(device));
     // A thread that waits for the GPU spins, but gives way to other requests' compiling.
     check(cudaSetDeviceFlags(cudaDeviceScheduleYield));
@@ -38,7 +42,13 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] std::string device() const override { return fmt::format("cuda:{}", device_); }
   [[nodiscard]] std::string description() const override { return describe(properties_); }
-  [[nodiscard]] std::size_t memory_limit() const override { return properties_.totalGlobalMem; }
+  [[nodiscard]] MemoryBudget& memory() override { return memory_; }
+  // An error that ends the context is returned by every later call. The default stream has no work of its own.
+  [[nodiscard]] std::string fatal_fault() const override {
+    cudaSetDevice(device_);
+    const cudaError_t status = cudaStreamQuery(nullptr);
+    return status == cudaSuccess || status == cudaErrorNotReady ? "" : cudaGetErrorString(status);
+  }
   [[nodiscard]] double speed(Precision precision, Math math) const override {
     if (precision == Precision::kFloat64) return float64_speed_;
     return math == Math::kFast ? 2 * float32_speed_ : float32_speed_;
@@ -47,8 +57,9 @@ class CudaBackend final : public Backend {
   std::shared_ptr<const void> make_resident(HostArray<std::byte> table) override {
     check(cudaSetDevice(device_));
     const Stream stream = make_stream();
-    const auto owner = std::make_shared<DeviceBuffer>();
-    std::byte* tiles = owner->reserve(table.size(), stream.get());
+    const auto owner = std::make_shared<DeviceBuffer>(memory_);
+    owner->allocate(table.size());
+    std::byte* tiles = owner->data();
     check(cudaMemcpyAsync(tiles, table.data(), table.size(), cudaMemcpyHostToDevice, stream.get()));
     check(cudaStreamSynchronize(stream.get()));
     return {owner, tiles};
@@ -56,12 +67,13 @@ class CudaBackend final : public Backend {
 
   QueueLease lease_queue() override {
     check(cudaSetDevice(device_));
-    return queues_.lease(properties_.multiProcessorCount);
+    return queues_.lease(memory_, properties_.multiProcessorCount);
   }
 
  private:
   int device_;
   cudaDeviceProp properties_;
+  MemoryBudget memory_;
   double float32_speed_;
   double float64_speed_;
   QueuePool<CudaQueue> queues_;

@@ -8,6 +8,11 @@
 
 namespace gptape::cuda {
 
+CudaQueue::CudaQueue(Turns& turns, MemoryBudget& memory, int multiprocessors)
+    : Queue(turns), multiprocessors_(multiprocessors), spills_(memory), ranking_(memory) {
+  for (DeviceBuffer& buffer : buffers_) buffer = DeviceBuffer(memory);
+}
+
 cudaStream_t CudaQueue::busy_stream() {
   if (!std::exchange(is_busy_, true)) check(cudaEventRecord(started_.get(), stream_.get()));
   return stream_.get();
@@ -26,7 +31,7 @@ const void* CudaQueue::send(Scratch purpose, std::span<const std::byte> bytes) {
   return device;
 }
 
-const void* CudaQueue::read(const void* device, std::size_t bytes) {
+const void* CudaQueue::wait_and_read(const void* device, std::size_t bytes) {
   std::byte* pinned = incoming_.reserve(bytes, stream_.get());
   if (bytes > 0) check(cudaMemcpyAsync(pinned, device, bytes, cudaMemcpyDeviceToHost, busy_stream()));
   check(cudaEventRecord(ended_.get(), busy_stream()));
@@ -69,7 +74,7 @@ void CudaQueue::keep_pace() {
   check(cudaEventSynchronize(earlier_pace_.get()));
 }
 
-void CudaQueue::reset() {
+void CudaQueue::drain() {
   if (std::exchange(is_busy_, false)) cudaStreamSynchronize(stream_.get());
   seconds_ = 0;
 }

@@ -10,11 +10,10 @@ namespace gptape::cuda {
 // A stream with its buffers and events. Its device must be current on the calling thread.
 class CudaQueue final : public Queue {
  public:
-  explicit CudaQueue(int multiprocessors) : multiprocessors_(multiprocessors) {}
+  CudaQueue(Turns& turns, MemoryBudget& memory, int multiprocessors);
 
   void* scratch(Scratch purpose, std::size_t bytes) override;
   const void* send(Scratch purpose, std::span<const std::byte> bytes) override;
-  const void* read(const void* device, std::size_t bytes) override;
   void clear(void* device, std::size_t bytes) override;
 
   void run(const Launch<float>& job) override;
@@ -28,12 +27,14 @@ class CudaQueue final : public Queue {
   void run(const Linearization<double>& job) override;
   void run(const Solve& job) override;
 
-  void keep_pace() override;
   [[nodiscard]] double device_seconds() const override { return seconds_; }
-  void reset();
 
  private:
   static constexpr auto kPurposes = static_cast<std::size_t>(Scratch::kCount);
+
+  const void* wait_and_read(const void* device, std::size_t bytes) override;
+  void keep_pace() override;
+  void drain() override;
 
   // The stream, with the clock running.
   cudaStream_t busy_stream();

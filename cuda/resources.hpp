@@ -4,11 +4,13 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <string>
 
 #include "core/common.hpp"
+#include "core/memory_budget.hpp"
 
 namespace gptape::cuda {
 
@@ -43,24 +45,45 @@ inline Event make_event(unsigned flags = cudaEventDefault) {
 template <cudaError_t (*kAllocate)(void**, std::size_t), auto kFree>
 class Buffer {
  public:
+  Buffer() = default;
+  explicit Buffer(MemoryBudget& budget) : budget_(&budget) {}
+
   std::byte* reserve(std::size_t bytes, cudaStream_t user) {
     if (bytes > size_) {
       check(cudaStreamSynchronize(user));
-      // The first size is exact. Later ones leave room, so that a growing population seldom reallocates.
-      const std::size_t size = size_ == 0 ? bytes : bytes + std::min(bytes / 2, kMostSlack);
-      memory_.reset();
-      size_ = 0;
-      void* memory = nullptr;
-      check(kAllocate(&memory, size));
-      memory_.reset(memory);
-      size_ = size;
+      // Freeing waits for other requests' kernels too. So sizes leave room, and a small request never has to grow one.
+      allocate(std::max(size_ == 0 ? bytes : bytes + std::min(bytes / 2, kMostSlack), kFewestBytes));
     }
-    return static_cast<std::byte*>(memory_.get());
+    return data();
   }
 
+  // Nothing may be using the old memory.
+  void allocate(std::size_t bytes) {
+    memory_.reset();
+    size_ = 0;
+    share_ = {};
+    MemoryBudget::Share share = budget_ != nullptr ? budget_->take(bytes) : MemoryBudget::Share();
+    void* memory = nullptr;
+    cudaError_t status = kAllocate(&memory, bytes);
+    // Another process may hold what the budget counts on.
+    while (status == cudaErrorMemoryAllocation && budget_ != nullptr && budget_->reclaim(bytes)) {
+      cudaGetLastError();
+      status = kAllocate(&memory, bytes);
+    }
+    check(status);
+    memory_.reset(memory);
+    size_ = bytes;
+    share_ = std::move(share);
+  }
+
+  [[nodiscard]] std::byte* data() const { return static_cast<std::byte*>(memory_.get()); }
+
  private:
+  static constexpr std::size_t kFewestBytes = std::size_t{128} << 10;
   static constexpr std::size_t kMostSlack = std::size_t{8} << 20;
 
+  MemoryBudget* budget_ = nullptr;  // None for the host's memory.
+  MemoryBudget::Share share_;
   std::unique_ptr<void, Releaser<kFree>> memory_;
   std::size_t size_ = 0;
 };

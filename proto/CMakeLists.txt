@@ -9,3 +9,4 @@ add_custom_command(OUTPUT ${generated}
 add_library(gptape_proto STATIC ${generated})
 target_include_directories(gptape_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gptape_proto PUBLIC gRPC::grpc++ protobuf::libprotobuf)
+install(FILES ${schema}.proto DESTINATION include/gptape/v1 COMPONENT protocol)

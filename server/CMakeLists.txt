@@ -1,4 +1,10 @@
-add_executable(gptape-server dataset_store.cpp device.cpp listener.cpp main.cpp service.cpp wire.cpp)
-target_compile_definitions(gptape-server PRIVATE GPTAPE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(gptape-server PRIVATE gptape_cuda gptape_proto gRPC::grpc++_reflection CLI11::CLI11 spdlog::spdlog)
-install(TARGETS gptape-server DESTINATION bin)
+add_library(gptape_server STATIC
+  address.cpp dataset_store.cpp device.cpp gate.cpp listener.cpp probe.cpp serve.cpp service.cpp telemetry.cpp wire.cpp)
+target_compile_definitions(gptape_server PUBLIC GPTAPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gptape_server
+  PUBLIC gptape_cuda gptape_proto prometheus-cpp::pull spdlog::spdlog
+  PRIVATE absl::status gRPC::grpc++_reflection OpenSSL::Crypto)
+
+add_executable(gptape-server main.cpp)
+target_link_libraries(gptape-server PRIVATE gptape_server CLI11::CLI11)
+install(TARGETS gptape-server DESTINATION bin COMPONENT server)

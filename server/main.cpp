@@ -1,4 +1,7 @@
+#include <absl/strings/ascii.h>
 #include <absl/synchronization/mutex.h>
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
 #include <malloc.h>
 #include <spdlog/cfg/env.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
@@ -8,25 +11,73 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <chrono>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
+#include "core/messages.hpp"
 #include "server/device.hpp"
 #include "server/listener.hpp"
-#include "server/service.hpp"
+#include "server/probe.hpp"
+#include "server/serve.hpp"
 
 namespace gptape::server {
 namespace {
 
-struct Settings {
-  std::string listen = "127.0.0.1:50051";
-  std::string device = "auto";
-  int threads = tbb::info::default_concurrency();
-  bool insecure = false;
-  bool list_devices = false;
-  pid_t parent = 0;
-};
+std::string read_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  if (text.empty()) refuse("{} cannot be read, or is empty", quote(path));
+  return text;
+}
+
+// An editor may add a byte-order mark and a line end. No message shows any of the token.
+std::string checked_token(std::string text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  absl::StripAsciiWhitespace(&text);
+  if (text.empty() || text.size() > 1000 || !std::ranges::all_of(text, absl::ascii_isgraph)) {
+    refuse("the token must be one word of 1 to 1000 printable ASCII characters");
+  }
+  return text;
+}
+
+void add_options(CLI::App& app, Settings& settings) {
+  const auto positive = CLI::Range(1, 1'000'000);
+  const auto bytes = CLI::AsSizeValue(false).description("");
+  app.add_option("--listen", settings.listen, "HOST:PORT or unix:PATH; port 0 picks a free one");
+  app.add_option("--device", settings.device, "auto, cpu, cuda or cuda:N");
+  app.add_option("--threads", settings.threads, "Threads for compiling, and for scoring on the CPU")
+      ->check(CLI::Range(1, 4096));
+  app.add_option("--memory-limit", settings.memory_limit,
+                 "Device memory to use at most, such as 8GiB; by default 90% of a GPU's, or half of the host's")
+      ->transform(bytes)
+      ->check(CLI::Range(std::size_t{4} << 20, std::size_t{1} << 50).description(""))
+      ->default_str("");
+  app.add_option("--queue-requests", settings.queue_requests, "Requests to take on at once")->check(positive);
+  app.add_option("--queue-bytes", settings.queue_bytes, "Their size in all, such as 512MiB")->transform(bytes);
+  app.add_option("--stall-seconds", settings.stall_seconds, "How long a stream may wait for its client")
+      ->check(positive);
+  app.add_option("--drain-seconds", settings.drain_seconds, "How long running calls may take after SIGTERM");
+  app.add_option("--metrics", settings.metrics, "HOST:PORT at which to serve Prometheus metrics");
+
+  const auto add_file = [&](const std::string& name, const std::function<void(std::string)>& take, const char* help) {
+    return app.add_option_function<std::string>(
+        name, [take](const std::string& path) { take(read_file(path)); }, help);
+  };
+  auto* certificate = add_file(
+      "--tls-cert", [&](std::string text) { settings.tls_certificate = std::move(text); },
+      "A PEM file with the certificate chain");
+  auto* key = add_file(
+      "--tls-key", [&](std::string text) { settings.tls_key = std::move(text); }, "A PEM file with its private key");
+  key->needs(certificate->needs(key));
+  add_file(
+      "--token-file", [&](std::string text) { settings.token = checked_token(std::move(text)); },
+      "A file with the bearer token that calls need; by default, GPTAPE_TOKEN");
+  app.add_flag("--insecure", settings.insecure, "Allow an address beyond loopback without both TLS and a token");
+  app.add_option("--parent", settings.parent,
+                 "For gptape.connect(): end with this process, and remove the socket's folder")
+      ->group("");
+}
 
 // Before any thread starts, so that all of them inherit the mask.
 sigset_t block_stop_signals() {
@@ -39,56 +90,61 @@ sigset_t block_stop_signals() {
   return signals;
 }
 
-// Polls for the parent: the kernel's own notice would come when the thread that started us ends.
-void wait_for_stop(const sigset_t& signals, pid_t parent) {
-  constexpr timespec kInterval{.tv_sec = 0, .tv_nsec = 200'000'000};
-  while (sigtimedwait(&signals, nullptr, &kInterval) < 0 && (parent == 0 || getppid() == parent)) {
-  }
-}
-
-void serve(const Settings& settings) {
+void start(const Settings& settings, const sigset_t& signals) {
   // By default, malloc gives a request's megabytes back at once, and the next request pays for new pages.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // Debian builds Abseil with a check that slows each of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // The libraries' messages may hold what a caller sent.
+  google::protobuf::SetLogHandler([](google::protobuf::LogLevel, const char*, int, const std::string& message) {
+    spdlog::warn("Protobuf: {}", absl::Utf8SafeCHexEscape(message));
+  });
+  gpr_set_log_function(
+      [](gpr_log_func_args* entry) { spdlog::warn("gRPC: {}", absl::Utf8SafeCHexEscape(entry->message)); });
 
-  const sigset_t signals = block_stop_signals();
-  const tbb::global_control threads(tbb::global_control::max_allowed_parallelism, settings.threads);
-  if (settings.list_devices) {
-    fmt::print("{}", list_devices());
-    return;
-  }
-
-  const Address address(settings.listen, settings.insecure);
+  const Address address(settings.listen);
+  check_exposure(address, settings);
   const auto backend = open_device(settings.device);
-  Service service(*backend);
-  const auto server = listen(address, service);
-  wait_for_stop(signals, settings.parent);
-
-  spdlog::info("stopping");
-  server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(settings.parent == 0 ? 5 : 0));
+  serve(settings, address, *backend, [&] {
+    constexpr timespec kInterval{.tv_sec = 0, .tv_nsec = 100'000'000};
+    // The parent is polled for: the kernel's own notice would come when the thread that started us ends.
+    if (sigtimedwait(&signals, nullptr, &kInterval) < 0) return settings.parent != 0 && getppid() != settings.parent;
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // So that a second signal does not wait.
+    return true;
+  });
   if (settings.parent != 0 && !address.socket_path().empty()) {
     rmdir(std::filesystem::path(address.socket_path()).parent_path().c_str());
   }
 }
 
 int run(int argc, char** argv) {
-  Settings settings;
+  const sigset_t signals = block_stop_signals();
+  Settings settings{.threads = tbb::info::default_concurrency()};
   CLI::App app("Scores genetic-programming populations over gRPC.", "gptape-server");
-  app.option_defaults()->always_capture_default();
+  // The last of a repeated option counts, so that a container's user can override its image.
+  app.option_defaults()->always_capture_default()->take_last();
   app.set_version_flag("--version", GPTAPE_VERSION);
-  app.add_option("--listen", settings.listen, "HOST:PORT or unix:PATH; port 0 picks a free one");
-  app.add_option("--device", settings.device, "auto, cpu, cuda or cuda:N");
-  app.add_flag("--list-devices", settings.list_devices, "List the devices and exit");
-  app.add_option("--threads", settings.threads, "Threads for compiling, and for scoring on the CPU")
-      ->check(CLI::Range(1, 4096));
-  app.add_flag("--insecure", settings.insecure, "Allow an address that other machines can reach");
-  app.add_option("--parent", settings.parent,
-                 "For gptape.connect(): end with this process, and remove the socket's folder")
-      ->group("");
+  add_options(app, settings);
+  const CLI::Option* listing = app.add_flag("--list-devices")->description("List the devices and exit");
+  const CLI::Option* probed =
+      app.add_option("--probe")->description("Exit with 0 if the server at this address is healthy");
   CLI11_PARSE(app, argc, argv);
-  serve(settings);
+
+  const tbb::global_control threads(tbb::global_control::max_allowed_parallelism, settings.threads);
+  if (*probed) {
+    gpr_set_log_function([](gpr_log_func_args* /*entry*/) {});
+    const bool is_healthy = is_serving(probed->as<std::string>());
+    fmt::print("{}\n", is_healthy ? "serving" : "not serving");
+    return is_healthy ? 0 : 1;
+  }
+  if (*listing) {
+    fmt::print("{}", list_devices());
+    return 0;
+  }
+  const char* token = std::getenv("GPTAPE_TOKEN");
+  if (settings.token.empty() && token != nullptr) settings.token = checked_token(token);
+  start(settings, signals);
   return 0;
 }
 

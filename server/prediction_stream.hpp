@@ -1,9 +1,8 @@
 #pragma once
 
-#include <grpcpp/grpcpp.h>
-
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <span>
 
@@ -14,8 +13,10 @@ namespace gptape::server {
 // Cuts and joins predictions into messages that a client's default limit of 4 MiB lets through.
 class PredictionStream {
  public:
-  PredictionStream(grpc::ServerWriter<v1::PredictResponse>& writer, Precision precision)
-      : writer_(writer), precision_(precision) {}
+  // Tells whether the client is still there.
+  using Write = std::function<bool(const v1::PredictResponse&)>;
+
+  PredictionStream(Precision precision, Write write) : write_(std::move(write)), precision_(precision) {}
 
   void add(std::span<const Problem> problems) {
     for (std::size_t first = 0; first < problems.size(); first += kProblemsPerMessage) {
@@ -41,7 +42,7 @@ class PredictionStream {
   void flush() {
     if (message_.values().empty() && message_.problems().empty()) return;
     with_type(precision_, [&]<class T>(T) { unify_nans<T>(*message_.mutable_values()); });
-    if (!writer_.Write(message_)) throw Error(Error::Kind::kCancelled, "the call was cancelled");
+    if (!write_(message_)) throw Error(Error::Kind::kCancelled, "the call was cancelled");
     message_.Clear();
   }
 
@@ -57,7 +58,7 @@ class PredictionStream {
   static constexpr std::size_t kValueBytesPerMessage = std::size_t{1} << 20;
   static constexpr std::size_t kProblemsPerMessage = 1000;
 
-  grpc::ServerWriter<v1::PredictResponse>& writer_;
+  Write write_;
   Precision precision_;
   std::size_t piece_bytes_ = 0;
   v1::PredictResponse message_;

@@ -1,56 +1,55 @@
 #include "server/service.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include "core/data/selection.hpp"
 #include "core/data/tree_masks.hpp"
 #include "core/fitting/fit.hpp"
 #include "core/messages.hpp"
 #include "core/stopwatch.hpp"
-#include "server/listener.hpp"
+#include "core/trees/formulas.hpp"
 #include "server/prediction_stream.hpp"
 #include "server/wire.hpp"
 
 namespace gptape::server {
 namespace {
 
-grpc::StatusCode code_of(Error::Kind kind) {
-  switch (kind) {
-    case Error::Kind::kBadInput: return grpc::INVALID_ARGUMENT;
-    case Error::Kind::kNotFound: return grpc::NOT_FOUND;
-    case Error::Kind::kTooLarge: return grpc::RESOURCE_EXHAUSTED;
-    case Error::Kind::kCancelled: return grpc::CANCELLED;
-    default: return grpc::INTERNAL;
-  }
-}
-
-grpc::Status answer(const auto& handler) {
-  grpc::Status status;
-  try {
-    handler();
-  } catch (const Error& error) {
-    status = {code_of(error.kind()), error.what()};
-  } catch (const std::bad_alloc&) {
-    status = {grpc::RESOURCE_EXHAUSTED, "the server is out of memory"};
-  } catch (const std::exception& error) {
-    status = {grpc::INTERNAL, error.what()};
-  }
-  if (status.error_code() == grpc::INTERNAL) spdlog::error("{}", status.error_message());
-  return status;
-}
-
 void need_target(const Dataset& dataset) {
   if (!dataset.shape.has_target) refuse("the dataset has no target y, so it can only be used to predict");
+}
+
+void check_cancelled(const grpc::ServerContext& context) {
+  if (context.IsCancelled()) throw Error(Error::Kind::kCancelled, "the call was cancelled");
 }
 
 RunOptions run_options(grpc::ServerContext* context, v1::Math math) {
   return {.math = from_wire(math), .is_cancelled = [context] { return context->IsCancelled(); }};
 }
 
-// Checks a request, has find_scores(request, scoring, trees) do the work, and writes the answer.
-void score(grpc::ServerContext* context, const Dataset& dataset, const v1::EvaluateRequest& request,
-           v1::EvaluateResponse& response, const auto& find_scores) {
+double node_rows(const Request& request) {
+  return static_cast<double>(request.population.node_count()) * static_cast<double>(request.rows.count);
+}
+
+}  // namespace
+
+Service::Service(const Settings& settings, Backend& backend)
+    : settings_(settings),
+      backend_(backend),
+      telemetry_(settings.metrics),
+      gate_(settings, backend, telemetry_),
+      uploads_("uploads", {settings.queue_requests, backend.memory().limit()}),
+      stalls_(std::chrono::seconds(settings.stall_seconds)),
+      datasets_(backend, kMaxDatasets) {}
+
+void Service::tend() {
+  stalls_.cancel_overdue();
+  const auto [datasets, bytes, evictions] = datasets_.totals();
+  telemetry_.set({gate_.load(), datasets, bytes, evictions, backend_.memory().used(), backend_.memory().limit()});
+}
+
+void Service::score(const std::string& method, grpc::ServerContext* context, const v1::EvaluateRequest& request,
+                    v1::EvaluateResponse& response, const auto& find_scores) {
   const Stopwatch whole;
+  const auto held = datasets_.find(request.dataset_id());
+  const Dataset& dataset = *held;
   need_target(dataset);
   const Scoring scoring = scoring_of(request);
   const v1::Rows& rows = request.rows();
@@ -79,32 +78,41 @@ void score(grpc::ServerContext* context, const Dataset& dataset, const v1::Evalu
   timing.set_compile(reading_seconds + scores.compile_seconds);
   timing.set_device(scores.device_seconds);
   timing.set_total(whole.seconds());
+  telemetry_.count_stages(method, timing);
+  telemetry_.count_work(method, node_rows(work));
 }
-
-}  // namespace
 
 grpc::Status Service::Upload(grpc::ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,
                              v1::UploadResponse* response) {
-  return answer([&] {
+  return gate_.pass(*context, "Upload", 0, [&] {
     v1::UploadRequest request;
-    if (!reader->Read(&request) || !request.has_header()) refuse("an upload must start with a header");
+    StallWatch::Stream stream(stalls_, *context);
+    const auto read = [&] { return stream.wait_for(request, [&] { return reader->Read(&request); }); };
+    const bool has_header = read() && request.has_header();
+    check_cancelled(*context);
+    if (!has_header) refuse("an upload must start with a header");
+    const Shape shape = from_wire(request.header().shape());
+    check_shape(shape, backend_.memory().limit());
+    const Allowance::Ticket staging = uploads_.admit(shape.bytes());
+
     const auto& labels = request.header().labels();
-    const std::size_t limit = backend_.memory_limit();
-    DatasetBuilder builder(from_wire(request.header().shape()), {labels.begin(), labels.end()},
-                           limit - std::min(limit, datasets_.bytes()));
-    while (reader->Read(&request)) {
+    DatasetBuilder builder(shape, {labels.begin(), labels.end()}, backend_.memory().limit());
+    while (read()) {
       if (!request.has_block()) refuse("only blocks of rows may follow an upload's header");
       builder.append(from_wire(request.block()));
     }
-    response->set_dataset_id(datasets_.add(std::move(builder)));
-    if (context->IsCancelled()) datasets_.drop(response->dataset_id());  // Nobody will learn the id.
+    check_cancelled(*context);
+    const DatasetStore::Receipt receipt = datasets_.add(std::move(builder));
+    response->set_dataset_id(receipt.id);
+    response->set_residency(receipt.residency);
+    if (context->IsCancelled()) datasets_.drop(receipt);  // Nobody will learn the id.
   });
 }
 
 grpc::Status Service::Evaluate(grpc::ServerContext* context, const v1::EvaluateRequest* request,
                                v1::EvaluateResponse* response) {
-  return answer([&] {
-    score(context, *datasets_.find(request->dataset_id()), *request, *response,
+  return gate_.pass(*context, "Evaluate", request->ByteSizeLong(), [&] {
+    score("Evaluate", context, *request, *response,
           [&](const Request& work, const Scoring& scoring, const RequestTrees& /*trees*/) {
             return evaluate(backend_, work, scoring);
           });
@@ -113,8 +121,8 @@ grpc::Status Service::Evaluate(grpc::ServerContext* context, const v1::EvaluateR
 
 grpc::Status Service::FitConstants(grpc::ServerContext* context, const v1::FitConstantsRequest* request,
                                    v1::FitConstantsResponse* response) {
-  return answer([&] {
-    score(context, *datasets_.find(request->scoring().dataset_id()), request->scoring(), *response->mutable_scores(),
+  return gate_.pass(*context, "FitConstants", request->ByteSizeLong(), [&] {
+    score("FitConstants", context, request->scoring(), *response->mutable_scores(),
           [&](const Request& work, const Scoring& scoring, const RequestTrees& trees) {
             Fit fit = fit_constants(backend_, work, scoring, fit_options_of(*request, trees));
             response->set_constants(to_wire(fit.constants, trees));
@@ -125,35 +133,39 @@ grpc::Status Service::FitConstants(grpc::ServerContext* context, const v1::FitCo
 
 grpc::Status Service::Predict(grpc::ServerContext* context, const v1::PredictRequest* request,
                               grpc::ServerWriter<v1::PredictResponse>* writer) {
-  return answer([&] {
+  return gate_.pass(*context, "Predict", request->ByteSizeLong(), [&] {
     const auto dataset = datasets_.find(request->dataset_id());
     if (request->case_errors()) need_target(*dataset);
     if (request->rows().has_tree_masks()) refuse("rows: only evaluate takes a mask for each tree");
     const Selection rows = from_wire(request->rows(), dataset->shape);
     const RequestTrees trees(request->trees(), dataset->names);
-    PredictionStream stream(*writer, dataset->shape.precision);
+    StallWatch::Stream watched(stalls_, *context);
+    PredictionStream stream(dataset->shape.precision, [&](const v1::PredictResponse& message) {
+      return watched.wait_for(message, [&] { return writer->Write(message); });
+    });
     stream.add(trees.population().problems());
+    const Request work{*dataset, rows, trees.population(), run_options(context, request->math())};
     (request->case_errors() ? case_errors : predict)(
-        backend_, {*dataset, rows, trees.population(), run_options(context, request->math())},
-        [&](std::size_t tree, std::size_t first_row, std::span<const std::byte> values) {
+        backend_, work, [&](std::size_t tree, std::size_t first_row, std::span<const std::byte> values) {
           stream.add(static_cast<std::uint32_t>(tree), first_row, values);
         });
     stream.flush();
+    telemetry_.count_work("Predict", node_rows(work));
   });
 }
 
-grpc::Status Service::Parse(grpc::ServerContext* /*context*/, const v1::ParseRequest* request,
+grpc::Status Service::Parse(grpc::ServerContext* context, const v1::ParseRequest* request,
                             v1::ParseResponse* response) {
-  return answer([&] {
+  return gate_.pass(*context, "Parse", request->ByteSizeLong(), [&] {
     const TreeArrays parsed = from_wire(request->trees(), datasets_.find(request->dataset_id())->names);
     to_wire(parsed.view(), *response->mutable_trees());
     to_wire(parsed.problems, *response->mutable_problems());
   });
 }
 
-grpc::Status Service::Explain(grpc::ServerContext* /*context*/, const v1::ExplainRequest* request,
+grpc::Status Service::Explain(grpc::ServerContext* context, const v1::ExplainRequest* request,
                               v1::ExplainResponse* response) {
-  return answer([&] {
+  return gate_.pass(*context, "Explain", request->ByteSizeLong(), [&] {
     const auto dataset = datasets_.find(request->dataset_id());
     const RequestTrees trees(request->trees(), dataset->names);
     response->set_listing(explain(backend_, {*dataset, {.count = dataset->shape.rows}, trees.population()}));
@@ -161,19 +173,21 @@ grpc::Status Service::Explain(grpc::ServerContext* /*context*/, const v1::Explai
   });
 }
 
-grpc::Status Service::Drop(grpc::ServerContext* /*context*/, const v1::DropRequest* request,
+grpc::Status Service::Drop(grpc::ServerContext* context, const v1::DropRequest* request,
                            v1::DropResponse* /*response*/) {
-  return answer([&] { datasets_.drop(request->dataset_id()); });
+  return gate_.pass(*context, "Drop", std::nullopt, [&] {
+    datasets_.drop({request->dataset_id(), request->residency()});
+  });
 }
 
-grpc::Status Service::Info(grpc::ServerContext* /*context*/, const v1::InfoRequest* /*request*/,
+grpc::Status Service::Info(grpc::ServerContext* context, const v1::InfoRequest* /*request*/,
                            v1::InfoResponse* response) {
-  return answer([&] {
+  return gate_.pass(*context, "Info", std::nullopt, [&] {
     response->set_version(GPTAPE_VERSION);
     response->set_device(backend_.device());
     response->set_device_description(backend_.description());
-    response->set_memory_used(datasets_.bytes());
-    response->set_memory_limit(backend_.memory_limit());
+    response->set_memory_used(datasets_.totals().bytes);
+    response->set_memory_limit(backend_.memory().limit());
     for (const auto& [id, shape] : datasets_.list()) {
       v1::DatasetInfo& dataset = *response->add_datasets();
       dataset.set_short_id(id);
@@ -189,7 +203,16 @@ grpc::Status Service::Info(grpc::ServerContext* /*context*/, const v1::InfoReque
     }
     response->mutable_limits()->insert({{"tree_nodes", kMaxTreeNodes},
                                         {"request_nodes", kMaxRequestNodes},
+                                        {"request_trees", kMaxRequestTrees},
+                                        {"explained_nodes", kMaxExplainedNodes},
+                                        {"formulas", kMaxFormulas},
+                                        {"formula_operands", kMaxFormulaOperands},
                                         {"columns", kMaxColumns},
+                                        {"label_bytes", kMaxLabelBytes},
+                                        {"datasets", kMaxDatasets},
+                                        {"queue_requests", settings_.queue_requests},
+                                        {"queue_bytes", settings_.queue_bytes},
+                                        {"stall_seconds", settings_.stall_seconds},
                                         {"rows", kMaxRows},
                                         {"message_bytes", kMaxMessageBytes},
                                         {"fitted_constants", kMaxFittedConstants},

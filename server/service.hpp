@@ -2,13 +2,22 @@
 
 #include "gptape/v1/gptape.grpc.pb.h"
 #include "server/dataset_store.hpp"
+#include "server/gate.hpp"
+#include "server/stall_watch.hpp"
 
 namespace gptape::server {
 
 // The handlers of gptape.v1. Each call has a thread of its own.
 class Service final : public v1::Evaluator::Service {
  public:
-  explicit Service(Backend& backend) : backend_(backend), datasets_(backend) {}
+  Service(const Settings& settings, Backend& backend);
+
+  // Ends stalled streams and updates the metrics' levels. One thread must call it several times a second.
+  void tend();
+  void refuse_new_calls() { gate_.close(); }
+  [[nodiscard]] bool is_busy() const { return gate_.load().count > 0; }
+  // How many calls have ended so far.
+  [[nodiscard]] std::size_t calls() const { return gate_.calls(); }
 
   grpc::Status Upload(grpc::ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,
                       v1::UploadResponse* response) override;
@@ -26,7 +35,16 @@ class Service final : public v1::Evaluator::Service {
   grpc::Status Info(grpc::ServerContext* context, const v1::InfoRequest* request, v1::InfoResponse* response) override;
 
  private:
+  // Checks a request, has find_scores(request, scoring, trees) do the work, and writes the answer.
+  void score(const std::string& method, grpc::ServerContext* context, const v1::EvaluateRequest& request,
+             v1::EvaluateResponse& response, const auto& find_scores);
+
+  const Settings& settings_;
   Backend& backend_;
+  Telemetry telemetry_;
+  Gate gate_;
+  Allowance uploads_;  // They gather in the host's memory, since only their hash tells whether the device has them.
+  StallWatch stalls_;
   DatasetStore datasets_;
 };
 

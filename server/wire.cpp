@@ -50,6 +50,11 @@ std::span<const Wide> widened(const std::string& bytes, std::string_view field, 
 }
 
 PackedTrees unpack(const v1::PackedTrees& trees, TreeArrays& room) {
+  check_limit("the request", trees.opcodes().size(), "nodes", kMaxRequestNodes);
+  // No node takes more than one of each, and widening must not multiply what is wrong anyway.
+  if (std::max(trees.columns().size() / 2, trees.constants().size() / 8) > trees.opcodes().size()) {
+    refuse("there are more columns or constants than opcodes");
+  }
   return {known<NodeOrder>(trees.order()), array_in<Op>(trees.opcodes(), "opcodes"),
           widened<std::uint8_t>(trees.columns(), "columns", trees.narrow_columns(), room.columns),
           widened<float>(trees.constants(), "constants", trees.narrow_constants(), room.constants),
@@ -105,6 +110,8 @@ Selection from_wire(const v1::Rows& rows, const Shape& shape) {
 }
 
 TreeArrays from_wire(const v1::TextTrees& text, const ColumnNames& names) {
+  const auto joined = static_cast<std::size_t>(std::ranges::count(text.joined_trees(), '\0'));
+  check_limit("the request", text.trees_size() + joined, "trees", kMaxRequestTrees);
   std::vector<std::string_view> trees(text.trees().begin(), text.trees().end());
   for (std::string_view rest = text.joined_trees(); !rest.empty();) {
     const std::size_t end = rest.find('\0');

@@ -29,6 +29,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     """Imports an adapter, and so its framework, only when it is used."""
-    if name in ("deap", "evogp", "gplearn", "operon", "sympy"):
+    if name in ("deap", "evogp", "gplearn", "operon", "ray", "sympy"):
         return importlib.import_module(f"gptape.{name}")
     raise AttributeError(f"module 'gptape' has no attribute {name!r}")

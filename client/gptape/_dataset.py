@@ -1,7 +1,6 @@
 """Data on a server, and the calls that run trees on it."""
 
-import contextlib
-import threading
+import functools
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -9,11 +8,11 @@ import numpy as np
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
-from gptape._connection import Connection
 from gptape._errors import Error, InvalidTree, choose
 from gptape._framing import Pieces, frame
 from gptape._population import Population, unpack
 from gptape._requests import NODES_PER_FIT_REQUEST, NODES_PER_LIGHT_REQUEST, Batch, Part, Trees
+from gptape._residence import Residence
 from gptape._results import Fit, Scores
 from gptape._rows import Rows, Selection
 from gptape._scoring import MATH, Fixed, fit_request, fitted_trees, flat_mask, joined_scores, scoring_request
@@ -30,7 +29,6 @@ Variables = Literal["auto", "labels", "positions"]
 _Response = TypeVar("_Response", pb.EvaluateResponse, pb.FitConstantsResponse, pb.ParseResponse, pb.ExplainResponse)
 
 _RAISES = {"raise": True, "worst": False}
-_DROP_SECONDS = 20
 
 # On up to so many rows, a GPU scores trees about as fast as the host compiles them.
 _LIGHT_ROWS = 32_768
@@ -51,17 +49,14 @@ class Dataset:
     - on_invalid: "raise" raises `InvalidTree` for a malformed tree; "worst" goes on with the others.
     """
 
-    def __init__(self, client: "Client", connection: Connection, dataset_id: str, table: Table) -> None:
+    def __init__(self, client: "Client", table: Table) -> None:
         self.client = client
         self.shape: tuple[int, ...] = table.features.shape
         self.dtype = table.dtype
         self.labels = table.labels
         self._index = table.index
-        self._connection = connection
-        self._id = dataset_id
-        self._lock = threading.Lock()
-        self._is_dropped = False
-        self._holders = 1  # The caller, and each running call.
+        self._residence = Residence(client._connection, table)
+        self._id = self._residence.id
 
     def evaluate(
         self,
@@ -200,33 +195,22 @@ class Dataset:
 
     def drop(self) -> None:
         """Frees the data, unless another upload of the same data still holds it. Running calls finish."""
-        with self._lock:
-            was_dropped, self._is_dropped = self._is_dropped, True
-        if not was_dropped:
-            self._let_go()
+        self._residence.drop()
+        self.client._datasets.discard(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the way to the data, and not the data."""
+        return {name: value for name, value in vars(self).items() if name != "_residence"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._residence = Residence(self.client._connection, None, self._id)
+
+    def __deepcopy__(self, memo: object) -> "Dataset":
+        return self
 
     def __repr__(self) -> str:
         return f"<gptape.Dataset of {self.shape[0]} rows x {self.shape[1]} columns, {self.dtype.name}>"
-
-    def _let_go(self) -> None:
-        with self._lock:
-            self._holders -= 1
-            is_last = self._holders == 0
-        if is_last and not self._connection.is_closed:
-            self.client._datasets.discard(self)
-            self._connection.call("Drop", frame(pb.DropRequest(dataset_id=self._id)), pb.DropResponse, _DROP_SECONDS)
-
-    @contextlib.contextmanager
-    def _held(self) -> Iterator[None]:
-        """Keeps the data on the server for all of a call's requests."""
-        with self._lock:
-            if self._is_dropped:
-                raise Error("the client is closed" if self._connection.is_closed else "the dataset has been dropped")
-            self._holders += 1
-        try:
-            yield
-        finally:
-            self._let_go()
 
     def _parse(
         self, trees: Trees, dialect: str, variables: Variables, on_invalid: OnInvalid
@@ -249,8 +233,8 @@ class Dataset:
                 firsts.append(trees.start)
                 yield message
 
-        with self._held():
-            answers = self._connection.call_each(method, messages(), response)
+        with self._residence.held():
+            answers = self.client._connection.call_each(method, messages(), response, self._residence.restore)
         problems: dict[int, str] = {}
         for first, answer in zip(firsts, answers, strict=True):
             holder = answer.scores if isinstance(answer, pb.FitConstantsResponse) else answer
@@ -271,17 +255,21 @@ class Dataset:
             raise Error(f"the values do not fit in memory; ask for fewer trees or rows. {error}") from None
 
         problems: dict[int, str] = {}
-        with self._held():
+
+        def take(first_tree: int, block: pb.PredictResponse) -> bool:
+            problems.update(_numbered(block.problems, first_tree))
+            if block.problems:
+                return True
+            places = np.frombuffer(block.trees, "<u4")
+            values = np.frombuffer(block.values, self.dtype).reshape(len(places), -1)
+            matrix[first_tree:][places, block.first_row : block.first_row + values.shape[1]] = values
+            return not (problems and raises)
+
+        with self._residence.held():
             for trees, framed in _requests(request, batch.parts(selection), selection):
-                for block in self._connection.receive_stream("Predict", framed, pb.PredictResponse):
-                    problems.update(_numbered(block.problems, trees.start))
-                    if block.problems:
-                        continue
-                    if problems and raises:
-                        break
-                    places = np.frombuffer(block.trees, "<u4")
-                    values = np.frombuffer(block.values, self.dtype).reshape(len(places), -1)
-                    matrix[trees.start :][places, block.first_row : block.first_row + values.shape[1]] = values
+                self.client._connection.receive_stream(
+                    "Predict", framed, pb.PredictResponse, functools.partial(take, trees.start), self._residence.restore
+                )
         if problems and raises:
             raise InvalidTree(problems)
         matrix[list(problems)] = np.inf if are_errors else np.nan

@@ -62,9 +62,11 @@ class Scorer:
         if self._name == "log_loss":
             X, y = np.column_stack([X, 1 - y, 2 * y - 1]), np.zeros(len(y))
             self._head = self._log_of_likelihood(X.shape[1] - 2) + self._head
+            self._root = [self._vocabulary.add_operator(Op.SQRTABS)]
         self.data = client.upload(X, y, weights, dtype=np.float64)
 
-    def encode(self, programs: Sequence[Any]) -> Population:
+    def encode(self, programs: Sequence[Any], front: Sequence[int] = ()) -> Population:
+        head = [*front, *self._head]
         trees = [program.program for program in programs]
         nodes: list[Any] = functools.reduce(operator.iadd, trees, [])
         table, kinds = self._codes, set(map(type, self._codes))
@@ -73,13 +75,13 @@ class Scorer:
             codes = self._vocabulary.pack([table[node] if type(node) in kinds else LITERAL for node in nodes])
         except KeyError as unknown:  # A warm start brings functions of its own.
             self._learn(unknown.args[0])
-            return self.encode(programs)
+            return self.encode(programs, front)
         literals = [nodes[place] for place in np.flatnonzero(codes == LITERAL).tolist()]
         lengths = np.array(list(map(len, trees)))
-        if self._head:
-            starts = np.repeat(np.cumsum(lengths) - lengths, len(self._head))
-            codes = np.insert(codes, starts, np.tile(self._head, len(trees)))
-        return self._vocabulary.population(codes, literals, (lengths + len(self._head)).tolist())
+        if head:
+            starts = np.repeat(np.cumsum(lengths) - lengths, len(head))
+            codes = np.insert(codes, starts, np.tile(head, len(trees)))
+        return self._vocabulary.population(codes, literals, (lengths + len(head)).tolist())
 
     def score(self, programs: Sequence[Any], is_subsampled: bool, fit_constants: bool | int) -> None:
         """Sets each program's raw_fitness_, and its oob_fitness_ if it has rows of its own."""
@@ -107,9 +109,12 @@ class Scorer:
         """Writes fitted constants into the programs, and gives them packed."""
         owners, places = locate_constants(population)
         places -= len(self._head)
+        model = population
+        if self._name == "log_loss":  # The squares of these roots add up to the loss.
+            model, options = self.encode(programs, self._root), {**options, "metric": "mse"}
         is_correlation = self._metric.greater_is_better  # Which has no sign, like one after linear scaling.
         fit = self._call(
-            self.data.fit_constants, population, masks, fixed=places < 0, linear_scaling=is_correlation, **options
+            self.data.fit_constants, model, masks, fixed=places < 0, linear_scaling=is_correlation, **options
         )
         if fit is None:
             return population
@@ -121,13 +126,14 @@ class Scorer:
             *(each[changed].tolist() for each in (owners, places, fit.trees.constants)), strict=True
         ):
             programs[owner].program[place] = value
-        return fit.trees
+        population.constants = fit.trees.constants
+        return population
 
     def _call(
         self, method: Callable[..., _Result], population: Population, masks: NDArray[np.uint8] | None, **options: Any
     ) -> _Result | None:
         """Gives None if a correlation meets a constant target, which gplearn's own function scores as 0."""
-        metric = "mae" if self._name == "log_loss" else self._name
+        metric = options.pop("metric", "mae" if self._name == "log_loss" else self._name)
         try:
             return method(population, metric=metric, rows=None if masks is None else TreeMasks(masks), **options)
         except Error as error:

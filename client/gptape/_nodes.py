@@ -97,7 +97,10 @@ def as_text(tree: Tree, labels: Sequence[str] | None) -> str:
         return _Text(_SIGN if text.startswith("-") else _WHOLE, [text])
 
     words = []
-    agenda: list[str | _Text] = [tree.fold(column, constant, _written)] if tree.opcodes else []
+    try:
+        agenda: list[str | _Text] = [tree.fold(column, constant, _written)]
+    except Error:
+        return ""
     while agenda:
         item = agenda.pop()
         if isinstance(item, str):

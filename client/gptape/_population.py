@@ -3,10 +3,9 @@
 import enum
 import functools
 import itertools
-import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,13 +29,15 @@ else:
     Op.__doc__ = "Opcodes: CONSTANT, VARIABLE, WEIGHTED_VARIABLE, and each operator's name in capitals."
 
 _ORDERS = enum_choices(pb.NodeOrder, "NODE_ORDER_")
+_ARRAYS = ("opcodes", "columns", "constants", "lengths")
 _TREES_PRINTED = 20
 
 
 class Population:
     """Trees laid end to end in four arrays. The server takes these faster than text.
 
-    Indexing or iterating gives trees as text in the standard dialect, which reads back to the same bits.
+    Indexing or iterating gives trees as text in the standard dialect, which reads back to the same bits. A malformed
+    tree is empty. A slice gives a Population.
 
     Args:
         opcodes: One `Op` a node.
@@ -79,11 +80,24 @@ class Population:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, index: SupportsIndex) -> str:
-        return as_text(self._tree(range(len(self))[operator.index(index)]), self.labels)
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> str: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Population": ...
+
+    def __getitem__(self, index: SupportsIndex | slice) -> "str | Population":
+        chosen = range(len(self))[index]
+        if isinstance(chosen, int):
+            return as_text(self._tree(chosen), self.labels)
+        if chosen.step != 1:
+            raise Error("a slice of a Population must have a step of 1")
+        first, last = chosen.start, chosen.start + len(chosen)
+        opcodes, columns, constants = self._arrays_of(first, last)
+        return Population(opcodes, columns, constants, self.lengths[first:last], self.order, self.labels, self.formulas)
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[index] for index in range(len(self)))
 
     def __str__(self) -> str:
         more = [f"... and {len(self) - _TREES_PRINTED} more"] * (len(self) > _TREES_PRINTED)
@@ -100,12 +114,12 @@ class Population:
         takers = (np.flatnonzero(is_leaf & (self.opcodes != other)) for other in (pb.OP_CONSTANT, pb.OP_VARIABLE))
         return [nodes, *(np.searchsorted(places, nodes) for places in takers)]
 
-    def _tree(self, index: int) -> Tree:
+    def _arrays_of(self, first: int, last: int) -> list[NDArray[Any]]:
         arrays: list[NDArray[Any]] = [self.opcodes, self.columns, self.constants]
-        opcodes, columns, constants = (
-            array[starts[index] : starts[index + 1]].tolist()
-            for array, starts in zip(arrays, self._starts, strict=True)
-        )
+        return [array[starts[first] : starts[last]] for array, starts in zip(arrays, self._starts, strict=True)]
+
+    def _tree(self, index: int) -> Tree:
+        opcodes, columns, constants = (array.tolist() for array in self._arrays_of(index, index + 1))
         return Tree(opcodes, columns, constants, self.order, [(arity, body._tree(0)) for arity, body in self.formulas])
 
 
@@ -132,6 +146,13 @@ def from_tokens(trees: Iterable[Tokens], labels: Sequence[str] | None = None) ->
                 constants.append(token)
         lengths.append(len(tokens))
     return Population(opcodes, columns, constants, lengths, labels=labels)
+
+
+def concatenate(parts: Sequence[Population]) -> Population:
+    """The parts must agree in all but their trees."""
+    opcodes, columns, constants, lengths = (np.concatenate([getattr(part, name) for part in parts]) for name in _ARRAYS)
+    labels = parts[0].labels if all(part.labels for part in parts) else None
+    return Population(opcodes, columns, constants, lengths, parts[0].order, labels, parts[0].formulas)
 
 
 def unpack(parts: Sequence[pb.PackedTrees], labels: Sequence[str] | None) -> Population:
@@ -185,7 +206,7 @@ def pack(
 def _formula(formula: tuple[int, Population]) -> pb.Formula:
     match formula:
         case (int(arity), Population() as body) if 0 < arity < 256:
-            arrays = {name: getattr(body, name).tobytes() for name in ("opcodes", "columns", "constants", "lengths")}
+            arrays = {name: getattr(body, name).tobytes() for name in _ARRAYS}
             return pb.Formula(arity=arity, body=pb.PackedTrees(order=_ORDERS[body.order], **arrays))
     raise Error(f"a formula must be a number of operands from 1 to 255 and a Population, not {formula!r:.60}")
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gptape._errors import Error
@@ -24,13 +24,14 @@ _LONGEST_FOLDER = 80
 class PrivateServer:
     """A server on a Unix socket in a folder that only this user can enter. It ends with this process."""
 
-    def __init__(self, device: str, threads: int | None) -> None:
+    def __init__(self, settings: Mapping[str, object]) -> None:
+        _check_installed()
         fits = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_FOLDER
         folder = tempfile.mkdtemp(prefix="gptape-", dir=None if fits else "/tmp")
         self.address = f"unix:{folder}/socket"
-        options = [f"--listen={self.address}", f"--device={device}", f"--parent={os.getpid()}"]
-        if threads is not None:
-            options.append(f"--threads={threads}")
+        settings = {**settings, "listen": self.address, "parent": os.getpid(), "drain-seconds": 0}
+        options = [f"--{name}={value}" for name, value in settings.items()]
+        environment = {name: value for name, value in os.environ.items() if name != "GPTAPE_TOKEN"}
         try:
             # In a session of its own, Ctrl-C at a prompt or in a notebook does not reach it.
             self.process = subprocess.Popen(
@@ -40,13 +41,16 @@ class PrivateServer:
                 stderr=subprocess.STDOUT,
                 errors="replace",
                 start_new_session=True,
-                env={**os.environ, "SPDLOG_LEVEL": "debug"},  # The "gptape.server" logger does the filtering.
+                env={**environment, "SPDLOG_LEVEL": "debug"},  # The "gptape.server" logger does the filtering.
             )
         except (OSError, ValueError) as error:
             os.rmdir(folder)
             raise Error(f"cannot start {EXECUTABLE}: {error}") from None
         self.stop = weakref.finalize(self, _stop, self.process, folder, os.getpid())
         self._wait_until_listening(self.process.stdout or [])
+
+    def has_ended(self) -> bool:
+        return self.process.poll() is not None
 
     def _wait_until_listening(self, log: Iterable[str]) -> None:
         lines = []
@@ -58,6 +62,11 @@ class PrivateServer:
                 return
         self.stop()
         raise Error(f"the server did not start: {''.join(lines).strip() or f'exit code {self.process.returncode}'}")
+
+
+def _check_installed() -> None:
+    if not EXECUTABLE.exists():
+        raise Error("this gptape was installed without its server; give the address of one that is running")
 
 
 def _forward(lines: Iterable[str]) -> None:
@@ -74,4 +83,8 @@ def _stop(process: "subprocess.Popen[str]", folder: str, owner: int) -> None:
 
 def main() -> None:
     """The `gptape-server` command."""
+    try:
+        _check_installed()
+    except Error as error:
+        sys.exit(str(error))
     os.execv(EXECUTABLE, [EXECUTABLE.name, *sys.argv[1:]])

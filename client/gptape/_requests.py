@@ -41,7 +41,7 @@ class Batch:
         self._variables = choose("variables", variables, _VARIABLES)
         self._labels = labels
         self._dtype = dtype
-        self._trees = trees if isinstance(trees, Population) else _texts(trees)
+        self._trees = trees if isinstance(trees, Population) else as_texts(trees)
 
     def __len__(self) -> int:
         return len(self._trees)
@@ -59,7 +59,7 @@ class Batch:
     def text_parts(self, rows: Selection | None = None, light_nodes: int = 0) -> Iterator[Part]:
         """Each message is a TextTrees."""
         assert not isinstance(self._trees, Population)
-        joined = _join(self._trees)
+        joined = join_texts(self._trees)
         most_nodes, most_trees = _limits(len(joined) // _CHARACTERS_PER_NODE, len(self), rows, light_nodes)
         size = len(joined) // (len(joined) // (most_nodes * _CHARACTERS_PER_NODE) + 1)
         form = pb.TextTrees(dialect=self._dialect, variables=self._variables)
@@ -77,27 +77,27 @@ class Batch:
 
 def _limits(nodes: int, trees: int, rows: Selection | None, light_nodes: int) -> tuple[int, int]:
     """The most nodes and trees for one request."""
-    most_nodes = _NODES_PER_REQUEST
+    most_nodes, most_trees = _NODES_PER_REQUEST, _NODES_PER_REQUEST  # Empty trees count too.
     if light_nodes:
         most_nodes = min(most_nodes, max(light_nodes, nodes // _LIGHT_REQUESTS + 1))
     if rows is None:
-        return most_nodes, trees
+        return most_nodes, most_trees
     if rows.tree_masks is None:
         # What every request repeats should not outweigh its trees.
-        return max(most_nodes, min(sum(map(len, rows.shared)), 32 * _NODES_PER_REQUEST)), trees
+        return max(most_nodes, min(sum(map(len, rows.shared)), 8 * _NODES_PER_REQUEST)), most_trees
     if len(rows.tree_masks) != trees:
         raise Error(f"rows: there are {len(rows.tree_masks)} masks for {trees} trees")
-    return most_nodes, _MASK_BYTES_PER_REQUEST // rows.tree_masks.shape[1] + 1
+    return most_nodes, min(most_trees, _MASK_BYTES_PER_REQUEST // rows.tree_masks.shape[1] + 1)
 
 
-def _texts(trees: Iterable[str]) -> list[str]:
+def as_texts(trees: Iterable[str]) -> list[str]:
     is_ordered = isinstance(trees, Iterable) and not isinstance(trees, Set) and getattr(trees, "ndim", 1) == 1
     if isinstance(trees, str | bytes) or not is_ordered:
         raise Error(f"trees must be a list of strings or a gptape.Population, not {type(trees).__name__}")
     return list(trees)
 
 
-def _join(trees: list[str]) -> bytes:
+def join_texts(trees: list[str]) -> bytes:
     """A NUL or a lone surrogate cannot travel. As "?", it gets the parser's message."""
     try:
         joined = "\0".join([*trees, ""]).encode(errors="replace")
@@ -105,7 +105,7 @@ def _join(trees: list[str]) -> bytes:
         index, tree = next((index, tree) for index, tree in enumerate(trees) if not isinstance(tree, str))
         raise Error(f"tree {index} must be a string, not {type(tree).__name__}") from None
     if _count_ends(np.frombuffer(joined, "u1")) > len(trees):
-        return _join([tree.replace("\0", "?") for tree in trees])
+        return join_texts([tree.replace("\0", "?") for tree in trees])
     return joined
 
 

@@ -52,9 +52,9 @@ class Table:
         yield frame(pb.UploadRequest(header=pb.UploadHeader(shape=shape, labels=self.labels)))
 
         column_major = abs(self.features.strides[0]) < abs(self.features.strides[1])
-        step = max(1, _BLOCK_BYTES // ((columns + 1) * self.dtype.itemsize))
-        for start in range(0, rows, step):
-            part = slice(start, start + step)
+        starts = self._block_starts()
+        for start in starts:
+            part = slice(start, start + starts.step)
             block = frame(
                 pb.RowBlock(column_major=column_major),
                 features=self.features[part].T if column_major else self.features[part],
@@ -62,6 +62,13 @@ class Table:
                 weights=None if self.weights is None else self.weights[part],
             )
             yield frame(pb.UploadRequest(), block=block)
+
+    def request_count(self) -> int:
+        return 1 + len(self._block_starts())
+
+    def _block_starts(self) -> range:
+        rows, columns = self.features.shape
+        return range(0, rows, max(1, _BLOCK_BYTES // ((columns + 1) * self.dtype.itemsize)))
 
     def _name_feature(self, column: int) -> str:
         return f"X, column {self.labels[column]!r}" if self.labels else f"X, column {column}"

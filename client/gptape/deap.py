@@ -102,12 +102,12 @@ class Encoder:
 
     def __call__(self, individuals: Iterable[Sequence[Any]]) -> Population:
         trees = list(individuals)
-        nodes: list[Any] = functools.reduce(operator.iadd, trees, [])
         code_of = self._codes.get
         try:
+            nodes: list[Any] = functools.reduce(operator.iadd, trees, [])
             codes = self._vocabulary.pack([code_of(node.name, LITERAL) for node in nodes])
-        except AttributeError:
-            raise Error("each individual must be one deap.gp.PrimitiveTree") from None
+        except (AttributeError, TypeError):
+            raise Error("individuals come in a list, and each individual must be one deap.gp.PrimitiveTree") from None
         literals = [nodes[place] for place in np.flatnonzero(codes == LITERAL).tolist()]
         try:
             values = [node.value + 0.0 for node in literals]
@@ -118,6 +118,8 @@ class Encoder:
 
     def fit_constants(self, individuals: Iterable[list[Any]], **options: Any) -> Fit:
         """Fits the individuals' ephemeral constants, and writes them in. It leaves their fitness attributes alone."""
+        if "fixed" in options:
+            raise Error("fixed does not apply to individuals: all constants but the ephemeral ones are fixed")
         trees = list(individuals)
         population = self(trees)
         owners, places = locate_constants(population)
@@ -219,8 +221,11 @@ def _contents(individual: Iterable[Any]) -> list[tuple[str, object]]:
 
 def _is_free(node: Any) -> bool:
     """Whether a constant is ephemeral, and may be any real number."""
-    is_discrete = isinstance(node.value, bool | np.bool_) or issubclass(node.ret, numbers.Integral | np.bool_)
-    return hasattr(type(node), "func") and not is_discrete
+    # A class of the user's own may stand for booleans or for numbers, so there the value tells.
+    is_real = (
+        node.ret is object or issubclass(node.ret, float | np.floating) or isinstance(node.value, float | np.floating)
+    )
+    return hasattr(type(node), "func") and is_real and not isinstance(node.value, bool | np.bool_)
 
 
 def _is_number(value: object) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 from gplearn import genetic
 
 from gptape._client import Client, connect
+from gptape._connection import check_not_forked
 from gptape._errors import Error
 from gptape._gplearn_scorer import Scorer
 from gptape._meanings import Operators
@@ -113,8 +114,9 @@ class _PrivateServer:
         self._client: Client | None = None
 
     def client(self) -> Client:
+        check_not_forked()
         with self._lock:
-            with contextlib.suppress(Error):  # It may have ended, or belong to the parent of this process.
+            with contextlib.suppress(Error):  # It may have ended.
                 if self._client is not None and self._client.info():
                     return self._client
             self._client = connect()
@@ -161,10 +163,10 @@ class _OnServer:
         return fitted
 
     def __getstate__(self) -> dict[str, Any]:
-        """A connection cannot be pickled. Its address can, unless the server ends with this process."""
+        """A private server ends with this process, so a pickle does not keep the way to it."""
         state = dict(super().__getstate__())  # type: ignore[call-overload]
-        if isinstance(self.server, Client):
-            state["server"] = None if self.server.is_private else self.server.address
+        if isinstance(self.server, Client) and self.server.is_private:
+            state["server"] = None
         return state  # type: ignore[no-any-return]
 
 

@@ -63,18 +63,26 @@ void solve(const Solve& job) {
   });
 }
 
+struct Block {
+  MemoryBudget::Share share;
+  HostArray<std::byte> bytes;
+};
+
 // Each job has ended when its call returns.
 class CpuQueue final : public Queue {
  public:
-  CpuQueue(const Target* target, Linearizers linearizers) : target_(*target), linearizers_(linearizers) {}
+  CpuQueue(Turns& turns, MemoryBudget& memory, const Target& target, Linearizers linearizers)
+      : Queue(turns), memory_(memory), target_(target), linearizers_(linearizers) {}
 
   void* scratch(Scratch purpose, std::size_t bytes) override {
-    HostArray<std::byte>& buffer = buffers_[static_cast<std::size_t>(purpose)];
-    if (buffer.size() < bytes) buffer = HostArray<std::byte>(bytes);
-    return buffer.data();
+    Block& buffer = buffers_[static_cast<std::size_t>(purpose)];
+    if (buffer.bytes.size() < bytes) {
+      buffer = {};
+      buffer = {memory_.take(bytes), HostArray<std::byte>(bytes)};
+    }
+    return buffer.bytes.data();
   }
   const void* send(Scratch /*purpose*/, std::span<const std::byte> bytes) override { return bytes.data(); }
-  const void* read(const void* device, std::size_t /*bytes*/) override { return device; }
   void clear(void* device, std::size_t bytes) override { std::memset(device, 0, bytes); }
 
   void run(const Launch<float>& job) override {
@@ -108,20 +116,23 @@ class CpuQueue final : public Queue {
     timed([&] { solve(job); });
   }
 
-  void keep_pace() override {}
   [[nodiscard]] double device_seconds() const override { return seconds_; }
-  void reset() { seconds_ = 0; }
 
  private:
+  const void* wait_and_read(const void* device, std::size_t /*bytes*/) override { return device; }
+  void keep_pace() override {}
+  void drain() override { seconds_ = 0; }
+
   void timed(const auto& work) {
     const Stopwatch stopwatch;
     work();
     seconds_ += stopwatch.seconds();
   }
 
+  MemoryBudget& memory_;
   const Target& target_;
   Linearizers linearizers_;
-  std::array<HostArray<std::byte>, static_cast<std::size_t>(Scratch::kCount)> buffers_;
+  std::array<Block, static_cast<std::size_t>(Scratch::kCount)> buffers_;
   double seconds_ = 0;
 };
 
@@ -131,19 +142,24 @@ class CpuBackend final : public Backend {
   [[nodiscard]] std::string description() const override {
     return fmt::format("{} thread(s), {}", thread_count(), target_.name);
   }
-  [[nodiscard]] std::size_t memory_limit() const override { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+  [[nodiscard]] MemoryBudget& memory() override { return memory_; }
+  [[nodiscard]] std::string fatal_fault() const override { return ""; }
   [[nodiscard]] double speed(Precision precision, Math /*math*/) const override {
     constexpr double kVectorsPerSecond = 3e9;
     return kVectorsPerSecond * static_cast<double>(thread_count() * ceil_div(target_.vector_bytes, size_of(precision)));
   }
 
   std::shared_ptr<const void> make_resident(HostArray<std::byte> table) override {
-    const auto owner = std::make_shared<HostArray<std::byte>>(std::move(table));
-    return {owner, owner->data()};
+    const auto owner = std::make_shared<const Block>(Block{memory_.take(table.size()), std::move(table)});
+    return {owner, owner->bytes.data()};
   }
-  QueueLease lease_queue() override { return queues_.lease(&target_, linearizers_); }
+  QueueLease lease_queue() override { return queues_.lease(memory_, target_, linearizers_); }
 
  private:
+  // Uploads that are under way may take as much again.
+  static std::size_t half_of_memory() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2; }
+
+  MemoryBudget memory_{half_of_memory(), [this](std::size_t /*bytes*/) { return queues_.free_one(); }};
   Target target_ = best_target();
   Linearizers linearizers_ = best_linearizers();
   QueuePool<CpuQueue> queues_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <span>
 
 #include "core/fitting/derivatives.hpp"
@@ -41,9 +42,9 @@ class Linearizer {
     const std::size_t end = std::min((chunk + 1) * job_.chunk_rows, job_.rows);
     for (std::size_t row = chunk * job_.chunk_rows; row < end; row += kPassRows) {
       data_ = job_.tiles + place_of<T>(row, 0, job_.width);
-      differentiate(job_.code + trial.code, job_.trials.room + trial.room, *this);
+      differentiate(job_.code + trial.code, job_.trials.tried_parameters(trial), *this);
       find_root_weights(number, row);
-      finish_columns(trial.uses, search.line);
+      finish_columns(trial.uses, job_.trials.edge_flags(trial), search.line);
       for (unsigned column = 0; column < columns; ++column) add_products(column, sums + triangle(column));
     }
   }
@@ -141,13 +142,18 @@ class Linearizer {
     for (std::size_t row = 0; row < kPassRows; ++row) root_weights_[row] = root_weight(job_, trial, first_row + row);
   }
 
-  void finish_columns(unsigned uses, const FitLine line) {
+  void finish_columns(unsigned uses, double* edge_flags, const FitLine line) {
     const Value& result = side(Side::kLeft);
-    for (PassRows<double>& column : std::span(columns_).first(uses)) {
-#pragma omp simd
+    for (unsigned use = 0; use < uses; ++use) {
+      PassRows<double>& column = columns_[use];
+      std::int64_t unusable = 0;
+#pragma omp simd reduction(| : unusable)
       for (std::size_t row = 0; row < kPassRows; ++row) {
-        column[row] = finite_or_zero(settled(column[row], root_weights_[row] * result.factor[row], uses));
+        const double derivative = settled(column[row], root_weights_[row] * result.factor[row], uses);
+        column[row] = is_usable(derivative) ? derivative : 0;
+        unusable |= is_usable(derivative) ? 0 : -1;
       }
+      if (unusable != 0) std::atomic_ref(edge_flags[use]).store(1, std::memory_order_relaxed);
     }
 
     // Without linear scaling, the residual takes the prediction's place.

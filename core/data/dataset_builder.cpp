@@ -19,19 +19,7 @@ namespace {
 using Digest = std::array<unsigned char, SHA256_DIGEST_LENGTH>;
 
 Shape checked(const Shape& shape, std::size_t room) {
-  if (shape.rows == 0) refuse("X has no rows");
-  if (shape.features == 0) refuse("X has no columns");
-  if (shape.has_weights && !shape.has_target) refuse("weights need a target");
-  const auto check_limit = [](std::size_t count, std::size_t limit, std::string_view what) {
-    if (count > limit)
-      throw Error(Error::Kind::kTooLarge, fmt::format("X has {} {}; the limit is {}", count, what, limit));
-  };
-  check_limit(shape.rows, kMaxRows, "rows");
-  check_limit(shape.features, kMaxColumns, "columns");
-  if (shape.bytes() > room) {
-    throw Error(Error::Kind::kTooLarge,
-                fmt::format("the dataset needs {} bytes, and the device has room for {}", shape.bytes(), room));
-  }
+  check_shape(shape, room);
   return shape;
 }
 
@@ -52,6 +40,19 @@ void append_digests(std::span<const std::byte> bytes, std::vector<Digest>& diges
 }
 
 }  // namespace
+
+void check_shape(const Shape& shape, std::size_t room) {
+  if (shape.rows == 0) refuse("X has no rows");
+  if (shape.features == 0) refuse("X has no columns");
+  if (shape.has_weights && !shape.has_target) refuse("weights need a target");
+  check_limit("X", shape.rows, "rows", kMaxRows);
+  check_limit("X", shape.features, "columns", kMaxColumns);
+  if (shape.bytes() > room) {
+    throw Error(
+        Error::Kind::kTooLarge,
+        fmt::format("the dataset needs {} bytes, and the server's memory limit has room for {}", shape.bytes(), room));
+  }
+}
 
 DatasetBuilder::DatasetBuilder(const Shape& shape, std::vector<std::string> labels, std::size_t room)
     : dataset_{.shape = checked(shape, room), .names = ColumnNames(shape.features, std::move(labels))},

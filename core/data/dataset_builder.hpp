@@ -17,10 +17,13 @@ struct RowBlock {
   std::span<const double> weights;
 };
 
+// Refuses a shape that is past a limit, or needs more than `room` bytes.
+void check_shape(const Shape& shape, std::size_t room);
+
 // Checks rows as they arrive and lays them out in tiles. Every member refuses bad data by throwing.
 class DatasetBuilder {
  public:
-  // Refuses a shape that needs more than `room` bytes, before any are taken.
+  // Checks the shape before it takes any memory.
   DatasetBuilder(const Shape& shape, std::vector<std::string> labels, std::size_t room);
 
   void append(const RowBlock& block);

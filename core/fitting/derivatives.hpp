@@ -78,7 +78,7 @@ GPTAPE_PORTABLE void differentiate(const Instruction<T>* next, const double* par
 GPTAPE_PORTABLE constexpr bool is_unwritten(unsigned uses) { return uses == 1; }
 
 // A row in which a derivative is not finite, as at sqrt(0) or in a branch not taken, says nothing about that use.
-GPTAPE_PORTABLE double finite_or_zero(double derivative) { return std::abs(derivative) < INFINITY ? derivative : 0; }
+GPTAPE_PORTABLE bool is_usable(double derivative) { return std::abs(derivative) < INFINITY; }
 
 // A row's entries in the columns that follow the derivatives.
 struct RowTerms {

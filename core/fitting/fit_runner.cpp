@@ -58,7 +58,7 @@ void FitRunner<T>::add(TrialBatch& batch, std::uint32_t tree, std::span<const do
 
   const std::size_t sums = triangle(solve_.trials.columns(shape.uses));
   batch.sums += sums;
-  batch.room += solver_room(shape.parameters);
+  batch.room += solver_room(shape.parameters, shape.uses);
   batch.cost += static_cast<double>(6 * program.cost + 8 * sums);
   batch.most_uses = std::max(batch.most_uses, shape.uses);
   batch.most_depth = std::max(batch.most_depth, shape.depth);
@@ -124,12 +124,8 @@ void FitRunner<T>::linearize(const TrialBatch& batch) {
   for (std::size_t first_row = 0; first_row < request_.rows.count; first_row += range) {
     Linearization<T> job = linearization_;
     job.rows = std::min(range, request_.rows.count - first_row);
-    request_.options.check_cancelled();
-    if (unpaced_work_ >= launch_budget_) {
-      queue_->keep_pace();
-      unpaced_work_ = 0;
-    }
-    unpaced_work_ += batch.cost * static_cast<double>(job.rows);
+    const double work = batch.cost * static_cast<double>(job.rows);
+    queue_->pace(kLaunchSeconds * work / launch_budget_, request_.options.is_cancelled);
     aim(job, first_row);
     queue_->run(job);
   }

@@ -49,7 +49,6 @@ class FitRunner {
   double launch_budget_;
   std::size_t chunks_;
   std::vector<std::uint16_t> used_columns_;
-  double unpaced_work_ = 0;
 
   Backend::QueueLease queue_;
   Linearization<T> linearization_;

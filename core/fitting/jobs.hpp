@@ -47,25 +47,34 @@ enum class Scaling : std::uint8_t {
 
 // What the solver keeps of a trial from step to step.
 struct Search {
-  FitLine line;
+  FitLine line;  // For the parameters that are being tried.
+  FitLine best_line;
   double radius = 0;  // Of the region in which the linear model is trusted.
   // Of the step that is being tried.
   double length = 0;
   double damping = 0;
   double descent = 0;  // Its product with half the loss's downhill gradient.
+  double ridge = 0;
+  bool avoids_edges = false;
   bool is_done = false;
 };
 
 struct Trials {
   const Trial* list = nullptr;
   Search* searches = nullptr;
-  double* room = nullptr;  // A trial's starts with the parameters that are being tried.
+  double* room = nullptr;  // The solver's.
   double* sums = nullptr;
   std::uint32_t count = 0;
   std::uint32_t most_uses = 0;
   Scaling scaling = Scaling::kNone;
 
   [[nodiscard]] GPTAPE_PORTABLE bool scales() const { return scaling != Scaling::kNone; }
+
+  [[nodiscard]] GPTAPE_PORTABLE double* tried_parameters(const Trial& trial) const { return room + trial.room; }
+  // A Linearization sets a use's entry to 1 if its derivative is not finite on some row.
+  [[nodiscard]] GPTAPE_PORTABLE double* edge_flags(const Trial& trial) const {
+    return room + trial.room + trial.parameters;
+  }
 
   // Those of the matrix whose columns' products are summed: the prediction's derivative by each use; with linear
   // scaling, the centred prediction and 1; and the residual. Each row is multiplied by the root of its weight.

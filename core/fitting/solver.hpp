@@ -13,8 +13,8 @@
 namespace gptape {
 
 // The doubles that a trial needs in Trials::room.
-constexpr std::size_t solver_room(unsigned parameters) {
-  return 6 * parameters + triangle(parameters) + triangle(parameters + 3);
+constexpr std::size_t solver_room(unsigned parameters, unsigned uses) {
+  return uses + 8 * parameters + triangle(parameters) + triangle(parameters + 3);
 }
 
 template <class Team>
@@ -27,8 +27,11 @@ class Solver {
         kept_(job.trials.searches[number]),
         count_(trial_.parameters),
         best_(job.values + trial_.values + 1),
-        tried_(job.trials.room + trial_.room),
-        units_(tried_ + count_),
+        tried_(job.trials.tried_parameters(trial_)),
+        edge_flags_(job.trials.edge_flags(trial_)),
+        at_edge_(edge_flags_ + trial_.uses),
+        mean_derivatives_(at_edge_ + count_),
+        units_(mean_derivatives_ + count_),
         gradient_(units_ + count_),
         step_(gradient_ + count_),
         spare_(step_ + count_),
@@ -39,6 +42,7 @@ class Solver {
   GPTAPE_PORTABLE void run() {
     if (job_.starts == nullptr && kept_.is_done) return;
     job_.starts == nullptr ? advance() : begin();
+    team_.for_each(trial_.uses, [&](unsigned use) { edge_flags_[use] = 0; });
     team_.for_each(1, [&](unsigned /*only*/) {
       kept_ = search_;
       best_[-1] = loss_;
@@ -46,10 +50,13 @@ class Solver {
   }
 
  private:
+  static constexpr double kLeastRidge = 1e-14;
+
   [[nodiscard]] GPTAPE_PORTABLE bool is_float32() const { return job_.precision == Precision::kFloat32; }
 
   GPTAPE_PORTABLE void begin() {
-    search_.line = job_.first_line;
+    search_.line = search_.best_line = job_.first_line;
+    search_.ridge = is_float32() ? 1e-9 : kLeastRidge;
     team_.for_each(count_, [&](unsigned i) {
       best_[i] = tried_[i] = job_.starts[trial_.values + 1 + i];
       units_[i] = 0;
@@ -67,7 +74,14 @@ class Solver {
     if (loss < loss_) accept(loss, line);
     if (search_.is_done || job_.is_last) return;
     if (is_first) search_.radius = first_radius();
+    if (search_.avoids_edges) hold_parameters_at_edges();
     choose_step();
+
+    // The sums keep their digits only about a centre near the prediction's mean, which the step will move.
+    search_.line = search_.best_line;
+    for (unsigned i = 0; job_.trials.scales() && i < count_; ++i) {
+      if (step_[i] != 0) search_.line.center += mean_derivatives_[i] * (tried_[i] - best_[i]);
+    }
   }
 
   // Leaves the normal equations in matrix_, and the derivatives' squared norms in spare_.
@@ -142,10 +156,17 @@ class Solver {
 
   // Resizes the region by how well the model foretold the loss. Tells whether there is no more to gain.
   GPTAPE_PORTABLE bool judge_step(double loss) {
+    // A parameter at the edge of its domain, as in sqrt(x + 0) or x ^ 2, would spoil steps of any length.
+    const bool is_first_spoilt = !(loss < INFINITY) && !search_.avoids_edges && dot(at_edge_, at_edge_, count_) > 0;
+    search_.avoids_edges |= is_first_spoilt;
+    if (is_first_spoilt) return false;
+
     const double gained = loss_ - loss;
     const double promised = search_.descent + search_.damping * search_.length * search_.length;
     if (gained > 0.25 * promised) {
       if (search_.damping == 0 || gained >= 0.75 * promised) search_.radius = 2 * search_.length;
+      if (search_.damping == 0 && gained >= 0.75 * promised)
+        search_.ridge = std::fmax(search_.ridge / 100, kLeastRidge);
     } else {
       const double parabolas_lowest = search_.descent / (2 * search_.descent - gained);
       const double share = gained >= 0 ? 0.5 : std::fmax(parabolas_lowest, 0.1);
@@ -157,9 +178,8 @@ class Solver {
 
   GPTAPE_PORTABLE void accept(double loss, const FitLine& line) {
     loss_ = loss;
-    search_.line = line;
-    // Derivatives that are equal but for rounding, as in c0*c1*x, must not look like a way down.
-    const double ridge = is_float32() ? 1e-9 : 1e-14;
+    search_.best_line = line;
+    const std::uint8_t* owners = job_.owners + trial_.owners;
     const double* residual = matrix_ + triangle(job_.trials.columns(count_) - 1);
     double* to_units = step_;
     team_.for_each(count_, [&](unsigned i) {
@@ -169,12 +189,28 @@ class Solver {
       if (moves) units_[i] = std::fmax(units_[i], norm);
       to_units[i] = moves ? line.slope / units_[i] : 0;
       gradient_[i] = moves ? residual[i] * to_units[i] : 0;
-      matrix_[triangle(i, i)] += ridge * spare_[i];
+      // Derivatives that are equal but for rounding, as in c0*c1*x, must not look like a way down.
+      matrix_[triangle(i, i)] += search_.ridge * spare_[i];
+
+      const unsigned one = count_ + 1;
+      if (job_.trials.scales()) mean_derivatives_[i] = matrix_[triangle(one, i)] / matrix_[triangle(one, one)];
+      double flags = 0;
+      for (unsigned use = 0; use < trial_.uses; ++use) flags += owners[use] == i ? edge_flags_[use] : 0;
+      at_edge_[i] = flags;
     });
     team_.for_each(count_, [&](unsigned j) {
       for (unsigned i = j; i < count_; ++i) {
         const bool counts = to_units[i] != 0 && to_units[j] != 0;
         curvature_[triangle(i, j)] = counts ? matrix_[triangle(i, j)] * to_units[i] * to_units[j] : 0;
+      }
+    });
+  }
+
+  GPTAPE_PORTABLE void hold_parameters_at_edges() const {
+    team_.for_each(count_, [&](unsigned j) {
+      if (at_edge_[j] > 0) gradient_[j] = 0;
+      for (unsigned i = j; i < count_; ++i) {
+        if (at_edge_[i] + at_edge_[j] > 0) curvature_[triangle(i, j)] = 0;
       }
     });
   }
@@ -218,6 +254,9 @@ class Solver {
   const unsigned count_;
   double* best_;
   double* tried_;
+  double* edge_flags_;
+  double* at_edge_;  // These two are for each parameter, at best_.
+  double* mean_derivatives_;
   double* units_;
   double* gradient_;  // This and curvature_ are the equations at best_, in units.
   double* step_;

@@ -29,7 +29,7 @@ void check(Backend& backend, Math math, double tolerance) {
   std::vector<T> features(kRows * kColumns);
   for (std::size_t index = 0; index < features.size(); ++index) features[index] = T(0.5) + T(index * 37 % 101) / 50;
   const std::vector<T> zeros(kRows);
-  DatasetBuilder builder({kPrecisionOf<T>, kRows, kColumns, true, false}, {}, backend.memory_limit());
+  DatasetBuilder builder({kPrecisionOf<T>, kRows, kColumns, true, false}, {}, backend.memory().limit());
   builder.append({.features = std::as_bytes(std::span(features)), .target = std::as_bytes(std::span(zeros))});
   builder.seal();
   const Dataset dataset = std::move(builder).build(backend);

@@ -83,13 +83,12 @@ typename Runner<T>::Batch Runner<T>::plan_batch(std::span<const std::uint32_t> n
 // the shared subtrees.
 template <class T>
 void Runner<T>::aim_at_range(Batch& batch, std::size_t first_tile) {
-  if (first_tile > 0) queue_->keep_pace();
-  options_.check_cancelled();
-
   Launch<T>& launch = batch.launch;
   const std::size_t first_row = first_tile * kTileRows<T>;
   const std::size_t tile_size = launch.width * kTileRows<T>;
   launch.rows = std::min(rows_.count - first_row, batch.tiles_per_range * kTileRows<T>);
+  const double work = static_cast<double>(launch.mean_cost) * launch.programs * static_cast<double>(launch.rows);
+  queue_->pace(kLaunchSeconds * work / launch_budget_, options_.is_cancelled);
   if (!batch.shares && rows_.indices.empty()) {
     launch.tiles = static_cast<const T*>(dataset_.tiles.get()) + first_tile * tile_size;
     return;

@@ -17,10 +17,6 @@ struct RunOptions {
   bool share_subtrees = true;
   // Asked between launches.
   std::function<bool()> is_cancelled = [] { return false; };
-
-  void check_cancelled() const {
-    if (is_cancelled()) throw Error(Error::Kind::kCancelled, "the call was cancelled");
-  }
 };
 
 using Mask = std::span<const std::uint8_t>;

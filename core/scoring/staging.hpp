@@ -15,10 +15,9 @@ inline constexpr std::size_t kResultBytes = std::size_t{32} << 20;
 inline constexpr std::size_t kMaskBytes = std::size_t{32} << 20;
 inline constexpr std::size_t kStagedBytes = std::size_t{128} << 20;
 
-// In units of cost, times rows. It is half of the 100 ms that a launch may take, since cost is only an estimate. Fast
-// math earns no longer launches, because it leaves some operators as they are.
+// In units of cost, times rows. Fast math earns no longer launches, because it leaves some operators as they are.
 inline double launch_budget(const Backend& backend, Precision precision) {
-  return 0.05 * backend.speed(precision, Math::kAccurate);
+  return kLaunchSeconds * backend.speed(precision, Math::kAccurate);
 }
 
 // The features that some code reads, then the target and the weights.

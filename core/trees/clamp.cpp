@@ -34,9 +34,14 @@ void write_clamp(TreeArrays& trees) {
   const auto only = [](Op op) { return TreeArrays{.opcodes = {op}}; };
   const TreeArrays infinity{.opcodes = {Op::kConstant}, .constants = {std::numeric_limits<double>::infinity()}};
 
-  // min(max(a, low), if(a <= high, inf, high))
-  for (const TreeArrays& part :
-       {a, low, only(Op::kMax), a, high, only(Op::kLe), infinity, high, only(Op::kIf), only(Op::kMin)}) {
+  // Julia's clamp is min(max(a, low), if(a <= high, inf, high)). Bounds that are in order need no copies.
+  const auto is_number = [](const TreeArrays& bound) {
+    return bound.opcodes.size() == 1 && bound.constants.size() == 1;
+  };
+  const bool is_plain = is_number(low) && is_number(high) && low.constants[0] <= high.constants[0];
+  for (const TreeArrays& part : is_plain ? std::vector{a, low, only(Op::kMax), high, only(Op::kMin)}
+                                         : std::vector{a, low, only(Op::kMax), a, high, only(Op::kLe), infinity, high,
+                                                       only(Op::kIf), only(Op::kMin)}) {
     trees.opcodes.insert(trees.opcodes.end(), part.opcodes.begin(), part.opcodes.end());
     trees.columns.insert(trees.columns.end(), part.columns.begin(), part.columns.end());
     trees.constants.insert(trees.constants.end(), part.constants.begin(), part.constants.end());

@@ -26,6 +26,7 @@ ColumnNames::ColumnNames(std::size_t count, std::vector<std::string> labels)
   if (!labels_.empty() && labels_.size() != count) refuse("{} labels for {} columns", labels_.size(), count);
   for (std::size_t column = 0; column < labels_.size(); ++column) {
     const std::string& label = labels_[column];
+    check_limit("a label", label.size(), "bytes", kMaxLabelBytes);
     const auto [first, is_new] = by_label_.emplace(label, column);
     if (!is_new) refuse("columns {} and {} have the same label {}", first->second, column, quote(label));
     if (!label_like_position_ && position_in(label)) label_like_position_ = label;

@@ -8,8 +8,6 @@
 namespace gptape {
 namespace {
 
-constexpr std::size_t kMaxArity = 255;
-
 // Writes out one tree after another, and keeps its memory from each to the next.
 class Writer {
  public:
@@ -127,9 +125,10 @@ void check_formulas(std::span<const Formula> formulas) {
   if (formulas.size() > kMaxFormulas) refuse("there are {} formulas; the limit is {}", formulas.size(), kMaxFormulas);
   for (std::size_t number = 0; const auto& [arity, body] : formulas) {
     const bool has_weights = std::ranges::count(body.opcodes, Op::kWeightedVariable) > 0;
-    if (arity == 0 || arity > kMaxArity || body.lengths.size() != 1 || body.order != NodeOrder::kPrefix ||
+    if (arity == 0 || arity > kMaxFormulaOperands || body.lengths.size() != 1 || body.order != NodeOrder::kPrefix ||
         has_weights) {
-      refuse("formula {} must be one tree in prefix order, of 1 to {} operands without weights", number, kMaxArity);
+      refuse("formula {} must be one tree in prefix order, of 1 to {} operands without weights", number,
+             kMaxFormulaOperands);
     }
     const Population checked(body, arity);
     if (!checked.is_valid(0)) refuse("formula {}, {}", number, checked.problems()[0].message);
@@ -142,7 +141,7 @@ void check_formulas(std::span<const Formula> formulas) {
 TreeArrays write_out(const PackedTrees& trees, std::span<const Formula> formulas) {
   if (trees.order != NodeOrder::kPrefix) refuse("trees with formulas must be in prefix order");
   check_formulas(formulas);
-  const Tasks tasks(trees.lengths.size(), [&](std::size_t tree) { return trees.lengths[tree]; });
+  const Tasks tasks = tasks_for(trees);
   const std::vector<Offsets> offsets = survey_trees(trees, tasks).offsets;
 
   // Sizes come first, so that a request past the limit takes no memory.
@@ -153,7 +152,8 @@ TreeArrays write_out(const PackedTrees& trees, std::span<const Formula> formulas
       if (writer.survey(offsets[tree], offsets[tree + 1]).empty()) sizes[task] += writer.size();
     }
   });
-  check_request_size(std::reduce(sizes.begin(), sizes.end()));
+  check_limit("with its formulas written out, the request", std::reduce(sizes.begin(), sizes.end()), "nodes",
+              kMaxRequestNodes);
 
   std::vector<TreeArrays> parts(tasks.size());
   tasks.run([&](std::size_t task, std::size_t first, std::size_t last) {

@@ -10,6 +10,7 @@ namespace gptape {
 
 inline constexpr std::size_t kFirstFormulaOpcode = 128;
 inline constexpr std::size_t kMaxFormulas = 256 - kFirstFormulaOpcode;
+inline constexpr std::size_t kMaxFormulaOperands = 255;
 
 struct Formula {
   std::size_t arity;

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <numbers>
 
@@ -297,14 +298,19 @@ TreeArrays parse(std::span<const std::string_view> texts, const ColumnNames& nam
   constexpr std::size_t kCharactersPerNode = 4;
   const Tasks tasks(texts.size(), [&](std::size_t tree) { return 1 + texts[tree].size() / kCharactersPerNode; });
   std::vector<TreeArrays> parts(tasks.size());
+  std::atomic<std::size_t> nodes = 0;
   tasks.run([&](std::size_t task, std::size_t first, std::size_t last) {
     TreeArrays part;
     part.opcodes.reserve(2 * kNodesPerTask);
     part.columns.reserve(kNodesPerTask);
     part.constants.reserve(kNodesPerTask / 4);
     Parser parser(names, variables, dialect(dialect_name), part);
-    for (std::size_t tree = first; tree < last; ++tree) {
+    for (std::size_t tree = first, counted = 0; tree < last; ++tree) {
       parser.add(texts[tree], static_cast<std::uint32_t>(tree));
+      // Text can stand for far more nodes than it has characters.
+      if (part.opcodes.size() - counted < kNodesPerTask && tree + 1 < last) continue;
+      nodes += part.opcodes.size() - std::exchange(counted, part.opcodes.size());
+      check_limit("the text so far", nodes, "nodes", kMaxRequestNodes);
     }
     parts[task] = std::move(part);
   });

@@ -91,7 +91,6 @@ std::string describe_fault(const PackedTrees& tree, std::size_t column_count) {
 }
 
 std::vector<Offsets> locate_nodes(const PackedTrees& packed) {
-  check_request_size(packed.opcodes.size());
   std::vector<Offsets> offsets(packed.lengths.size() + 1);
   std::size_t nodes = 0;
   for (std::size_t tree = 0; tree < packed.lengths.size(); ++tree) {
@@ -106,10 +105,10 @@ std::vector<Offsets> locate_nodes(const PackedTrees& packed) {
 
 }  // namespace
 
-void check_request_size(std::size_t nodes) {
-  if (nodes <= kMaxRequestNodes) return;
-  throw Error(Error::Kind::kTooLarge,
-              fmt::format("the request has {} nodes; the limit is {}", nodes, kMaxRequestNodes));
+Tasks tasks_for(const PackedTrees& packed) {
+  check_limit("the request", packed.lengths.size(), "trees", kMaxRequestTrees);
+  check_limit("the request", packed.opcodes.size(), "nodes", kMaxRequestNodes);
+  return {packed.lengths.size(), [&](std::size_t tree) { return packed.lengths[tree]; }};
 }
 
 Layout survey_trees(const PackedTrees& packed, const Tasks& tasks) {
@@ -141,9 +140,7 @@ Layout survey_trees(const PackedTrees& packed, const Tasks& tasks) {
 }
 
 Population::Population(PackedTrees packed, std::size_t column_count, std::vector<Problem> known)
-    : packed_(packed),
-      tasks_(size(), [&](std::size_t tree) { return packed.lengths[tree]; }),
-      layout_(survey_trees(packed, tasks_)) {
+    : packed_(packed), tasks_(tasks_for(packed)), layout_(survey_trees(packed, tasks_)) {
   check_columns(column_count);
 
   auto next_known = known.begin();

@@ -39,10 +39,11 @@ struct Layout {
   std::vector<std::uint8_t> is_valid;  // Whether its nodes form one tree.
 };
 
+// Throws if there are too many trees or nodes.
+Tasks tasks_for(const PackedTrees& packed);
+
 // Throws where the arrays disagree in size.
 Layout survey_trees(const PackedTrees& packed, const Tasks& tasks);
-
-void check_request_size(std::size_t nodes);
 
 // Packed trees whose structure and columns have been checked. It borrows the arrays.
 class Population {

@@ -46,14 +46,19 @@ class DualMachine {
   }
 
   GPTAPE_DEVICE void settle(unsigned left_first, unsigned left_uses, unsigned right_first, unsigned right_uses) {
-    multiply<false>(left_first, left_uses, widened(left_.factor));
-    multiply<false>(right_first, right_uses, widened(right_.factor));
+    const auto as_it_is = [](unsigned /*use*/, const Sheet::Rows& rows) { return rows; };
+    multiply(left_first, left_uses, widened(left_.factor), as_it_is);
+    multiply(right_first, right_uses, widened(right_.factor), as_it_is);
     left_.factor = P(1);
   }
 
-  GPTAPE_DEVICE void finish_columns(unsigned uses, unsigned target_column, const Sheet::Rows& root_weights,
-                                    const FitLine& line, bool scales) {
-    multiply<true>(0, uses, root_weights * widened(left_.factor));
+  GPTAPE_DEVICE void finish_columns(unsigned uses, double* edge_flags, unsigned target_column,
+                                    const Sheet::Rows& root_weights, const FitLine& line, bool scales) {
+    multiply(0, uses, root_weights * widened(left_.factor), [&](unsigned use, const Sheet::Rows& rows) {
+      if (all_rows([&](double x) { return is_usable(x) || !sheet_.has_own_rows(); }, rows)) return rows;
+      if (threadIdx.x == 0) __stcg(edge_flags + use, 1.0);
+      return map([](double x) { return is_usable(x) ? x : 0; }, rows);
+    });
     const P target = read(target_column);
     Sheet::Rows centred, residuals;
 #pragma unroll
@@ -88,11 +93,8 @@ class DualMachine {
     return map([](T x) { return double{x}; }, pack);
   }
 
-  template <bool kIsLast>
-  GPTAPE_DEVICE void multiply(unsigned first, unsigned uses, const Sheet::Rows& factor) const {
-    const auto write = [&](unsigned column, const Sheet::Rows& rows) {
-      sheet_.write(column, kIsLast ? map([](double x) { return finite_or_zero(x); }, rows) : rows);
-    };
+  GPTAPE_DEVICE void multiply(unsigned first, unsigned uses, const Sheet::Rows& factor, const auto& finish) const {
+    const auto write = [&](unsigned column, const Sheet::Rows& rows) { sheet_.write(column, finish(column, rows)); };
     if (is_unwritten(uses)) return write(first, factor);
 #pragma unroll 1
     for (unsigned column = first; column < first + uses; ++column) write(column, sheet_.read(column) * factor);

@@ -30,14 +30,15 @@ __global__ void __launch_bounds__(kWarpSize, kBlocksPerMultiprocessor)
   for (unsigned pass = 0; pass < rows; pass += sheet.rows()) {
     const std::size_t row = first + pass + sheet.first_own_row();
     DualMachine<T> machine(job.tiles + place_of<T>(row, 0, job.width), sheet, columns);
-    differentiate(job.code + trial.code, job.trials.room + trial.room, machine);
+    differentiate(job.code + trial.code, job.trials.tried_parameters(trial), machine);
 
     Sheet::Rows root_weights(1);
     if (job.weighted || job.masks != nullptr || pass + sheet.rows() > rows) {
 #pragma unroll
       for (int own = 0; own < Sheet::kRowsPerLane; ++own) root_weights[own] = root_weight(job, number, row + own);
     }
-    machine.finish_columns(trial.uses, job.target_column, root_weights, search.line, job.trials.scales());
+    machine.finish_columns(trial.uses, job.trials.edge_flags(trial), job.target_column, root_weights, search.line,
+                           job.trials.scales());
     __syncwarp();
     products.add(pass == 0, pass + sheet.rows() >= rows);
     __syncwarp();

@@ -29,6 +29,7 @@ class Sheet {
   }
 
   GPTAPE_DEVICE unsigned rows() const { return lanes_ * kRowsPerLane; }
+  GPTAPE_DEVICE bool has_own_rows() const { return threadIdx.x < lanes_; }
   GPTAPE_DEVICE unsigned first_own_row() const { return lane_ * kRowsPerLane; }
 
   GPTAPE_DEVICE unsigned cells() const { return 2 * lanes_; }
@@ -41,7 +42,7 @@ class Sheet {
   template <class Item = Rows>
   GPTAPE_DEVICE Item read(unsigned first) const {
     Cells<Item> item{};
-    if (threadIdx.x < lanes_) {
+    if (has_own_rows()) {
 #pragma unroll
       for (int cell = 0; cell < sizeof(Item) / sizeof(double2); ++cell) item[cell] = own_cell(first, cell);
     }
@@ -50,7 +51,7 @@ class Sheet {
 
   template <class Item>
   GPTAPE_DEVICE void write(unsigned first, const Item& item) const {
-    if (threadIdx.x >= lanes_) return;
+    if (!has_own_rows()) return;
     const auto cells = std::bit_cast<Cells<Item>>(item);
 #pragma unroll
     for (int cell = 0; cell < sizeof(Item) / sizeof(double2); ++cell) own_cell(first, cell) = cells[cell];

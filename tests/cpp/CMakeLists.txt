@@ -10,8 +10,9 @@ add_executable(gptape_tests
   compiler_test.cpp
   dataset_test.cpp
   parser_test.cpp
+  server_test.cpp
   support.cpp)
-target_link_libraries(gptape_tests PRIVATE gptape_cuda GTest::gmock_main)
+target_link_libraries(gptape_tests PRIVATE gptape_server GTest::gmock_main)
 target_compile_options(gptape_tests PRIVATE -O1)  # Nearly all their time is the product's, and they build sooner.
 
 add_executable(gptape_example ${PROJECT_SOURCE_DIR}/docs/example_client.cpp)

@@ -1,14 +1,28 @@
 #include "tests/cpp/support.hpp"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
+
+#include <cmath>
 
 #include "core/data/dataset_builder.hpp"
 
 namespace gptape::test {
 
+const std::vector<std::string> kExactOperators = absl::StrSplit(
+    "add sub mul div aq min max neg abs inv square cube sqrt sign sqrtabs floor ceil lt le gt ge eq ne if "
+    "gplearn_div gplearn_inv round mod relu muladd finite deap_div deap_numpy_div evogp_div evogp_inv "
+    "evogp_loose_div evogp_loose_inv evogp_min evogp_max evogp_lt evogp_le evogp_gt evogp_ge pysr_lt pysr_le "
+    "pysr_gt pysr_ge pysr_and pysr_or pysr_cond",
+    ' ');
+
+bool identical(double a, double b) {
+  return (std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b));
+}
+
 Dataset upload(Backend& backend, Precision precision, const Table& table) {
   const Shape shape{precision, table.rows(), table.columns.size(), !table.target.empty(), !table.weights.empty()};
-  DatasetBuilder builder(shape, {}, backend.memory_limit());
+  DatasetBuilder builder(shape, {}, backend.memory().limit());
   with_type(precision, [&]<class T>(T) {
     std::vector<T> features;
     for (const Values& column : table.columns) features.insert(features.end(), column.begin(), column.end());

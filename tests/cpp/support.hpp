@@ -21,6 +21,12 @@ struct Table {
   [[nodiscard]] std::size_t rows() const { return columns.front().size(); }
 };
 
+// The same bits, except that all NaNs are alike.
+bool identical(double a, double b);
+
+// Operators whose results are correctly rounded, and so the same on every back end.
+extern const std::vector<std::string> kExactOperators;
+
 Dataset upload(Backend& backend, Precision precision, const Table& table);
 
 // Parsed trees, with the arrays that they borrow.
@@ -46,7 +52,8 @@ class ForwardingBackend : public Backend {
 
   [[nodiscard]] std::string device() const override { return real_.device(); }
   [[nodiscard]] std::string description() const override { return real_.description(); }
-  [[nodiscard]] std::size_t memory_limit() const override { return real_.memory_limit(); }
+  [[nodiscard]] MemoryBudget& memory() override { return real_.memory(); }
+  [[nodiscard]] std::string fatal_fault() const override { return real_.fatal_fault(); }
   [[nodiscard]] double speed(Precision precision, Math math) const override { return real_.speed(precision, math); }
   std::shared_ptr<const void> make_resident(HostArray<std::byte> table) override {
     return real_.make_resident(std::move(table));
@@ -55,6 +62,16 @@ class ForwardingBackend : public Backend {
 
  private:
   Backend& real_;
+};
+
+// Claims to be so slow that the core shares subtrees on little data, and cuts the work into many launches.
+class SlowBackend final : public ForwardingBackend {
+ public:
+  SlowBackend(Backend& real, double speed) : ForwardingBackend(real), speed_(speed) {}
+  [[nodiscard]] double speed(Precision /*precision*/, Math /*math*/) const override { return speed_; }
+
+ private:
+  double speed_;
 };
 
 // The message of the Error that `action` throws, or "" if it throws none.

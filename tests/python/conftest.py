@@ -1,37 +1,8 @@
-import contextlib
-import os
-import re
-import subprocess
-
 import numpy as np
 import pytest
 
 import gptape
-from gptape._private_server import EXECUTABLE
-
-
-def server_says(*options):
-    return subprocess.run([EXECUTABLE, *options], capture_output=True, text=True, timeout=60)
-
-
-HAS_GPU = "cuda:0" in server_says("--list-devices").stdout
-
-
-@contextlib.contextmanager
-def running_server(*options, log_level="info"):
-    """Yields the process, with `address` and the `log` up to then."""
-    environment = {**os.environ, "SPDLOG_LEVEL": log_level}
-    with subprocess.Popen([EXECUTABLE, *options], stderr=subprocess.PIPE, text=True, env=environment) as process:
-        try:
-            process.log = ""
-            while not (match := re.search(r"listening on (\S+)", process.log)):
-                line = process.stderr.readline()
-                assert line, process.log
-                process.log += line
-            process.address = match[1]
-            yield process
-        finally:
-            process.kill()
+from servers import HAS_GPU, running_server
 
 
 @pytest.fixture(

@@ -142,3 +142,8 @@ def test_fit_prints_trees_that_score_as_it_says(run):
     assert rows[1]["tree"].startswith("mass*1.69387755102")
     again = json.loads(run("score", "--target=y", "--format=json", trees="\n".join(row["tree"] for row in rows))[1])
     assert [row["mse"] for row in again] == [row["mse"] for row in rows]
+
+
+def test_the_csv_that_it_writes_reads_back(run):
+    _, out, _ = run("score", "--target=y", "--metric=mae")
+    assert [row[2:] for row in ranking(run, trees=out, trees_name="ranking.csv")] == [row[2:] for row in RANKING]

@@ -307,3 +307,15 @@ def test_fitted_constants_are_written_into_individuals_but_not_their_clones(gp, 
         old.name for a, b in zip(clones, trees, strict=True) for old, new in zip(a, b, strict=True) if old is not new
     }
     assert changed == {"number"}
+
+
+def test_a_fit_leaves_booleans_of_any_class_alone(cpu):
+    truth = type("Truth", (), {})
+    pset = deap_gp.PrimitiveSetTyped("main", [float, float], float)
+    pset.addPrimitive(choose, [truth, float, float], float)
+    pset.addPrimitive(operator.and_, [truth, truth], truth)
+    pset.addEphemeralConstant("bit", functools.partial(random.randint, 0, 1), truth)
+    pset.addEphemeralConstant("real", functools.partial(random.randint, 0, 1), float)
+    trees = grow(pset)
+    gptape.deap.Encoder(pset, cpu.upload(X, Y)).fit_constants(trees, restarts=2)
+    assert {node.name for tree in trees for node in tree if isinstance(getattr(node, "value", 0), float)} == {"real"}

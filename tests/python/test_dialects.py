@@ -70,7 +70,7 @@ def test_pysr_rejects_any_value_that_is_not_finite(gp):
         ("gplearn", "X2", "X0 to X1"),
         ("pysr", "x2", "x0 to x1"),
         ("pysr", "clamp(x0, 1)", "clamp takes 3"),
-        pytest.param("pysr", "clamp(" * 40 + "x0" + ", 0, 1)" * 40, "limit", id="nested clamps"),
+        pytest.param("pysr", "clamp(" * 40 + "x0" + ", 1, 0)" * 40, "limit", id="nested clamps"),
         ("standard", "loose_div(x0, x1)", "unknown function 'loose_div'"),
     ],
 )

@@ -59,6 +59,31 @@ def test_an_exponential_and_a_singular_product(gp):
     assert np.prod(gp.upload(X, 6 * X[:, 0]).fit_constants(["1*1*x0"]).constants) == pytest.approx(6, 1e-12)
 
 
+@pytest.mark.parametrize("options", [{"linear_scaling": True, "metric": "r2"}, {"metric": "pearson"}])
+def test_a_large_offset_does_not_stall_a_scaled_fit(gp, rng, options):
+    time, other = 1.7e9 + rng.uniform(0, 3600, 1000), rng.normal(size=1000)
+    data = gp.upload(np.column_stack([time, other]), 0.001 * (time - 1.7e9) + other)
+    assert data.fit_constants(["0.01*x0 + x1"], 15, **options).fitness > 1 - 1e-6
+
+
+def test_float32_solves_an_ill_conditioned_linear_model(gp, rng):
+    years = rng.integers(1990, 2026, (500, 1))
+    data = gp.upload(years, 0.02 * (years - 2008) ** 2, dtype=np.float32)
+    assert data.fit_constants(["1*x0^2 + 1*x0 + 1"], metric="r2").fitness > 0.99
+
+
+def test_a_constant_at_the_edge_of_its_domain_does_not_hold_the_others_back(gp):
+    x = np.column_stack([np.linspace(0, 3, 200), np.linspace(-3, 3, 200) ** 3])
+    data = gp.upload(x, 5 * x[:, 1] ** 2 + np.sqrt(x[:, 0]) - 1)
+    trees = ["sqrt(x0 + 0) + 1*x1^2", "sqrt(x0) + 1*x1^(1 + 1)"]
+    assert (data.fit_constants(trees, fit_exponents=True).fitness < 1).all()
+
+
+def test_a_clamp_stays_one(gp):
+    fit = gp.upload(X, np.clip(2 * X[:, 0], 2, 5)).fit_constants(["clamp(1.5 * x0, 1.2, 4.0)"], 20, dialect="pysr")
+    assert_allclose(fit.constants, [[2, 2, 5]])
+
+
 def test_a_fit_turns_a_negative_correlation_round(gp):
     fit = gp.upload(X, 5 * X[:, 0] + 10 * X[:, 1]).fit_constants(["x0 + -3 * x1"], 20, "pearson")
     assert_allclose([fit.fitness[0], fit.constants[0][0]], [1, 2], 1e-6)

@@ -7,6 +7,8 @@ import pytest
 from gplearn import fitness, functions, genetic
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -152,3 +154,12 @@ def test_fitted_constants_are_written_into_programs(gp, name, settings):
         weights = np.isin(np.arange(len(X)), program.get_all_indices()[0]) * 1.0
         if np.ptp(program.execute(X)) > 1e-6:  # gplearn's correlation with a constant is rounding noise.
             assert program.raw_fitness_ == pytest.approx(program.raw_fitness(X, y * 1.0, weights), 1e-6)
+
+
+def test_a_classifiers_fit_reaches_the_least_log_loss(gp, rng):
+    x = rng.normal(size=(2000, 1))
+    y = rng.random(len(x)) < 1 / (1 + np.exp(-4 * x[:, 0]))
+    settings = {"function_set": ["mul"], "init_depth": (1, 1), "generations": 1, "population_size": 30}
+    model = gptape.gplearn.SymbolicClassifier(server=gp, fit_constants=50, random_state=0, **settings).fit(x, y)
+    best = LogisticRegression(C=1e12, fit_intercept=False, tol=1e-10).fit(x, y)
+    assert model._program.raw_fitness_ == pytest.approx(log_loss(y, best.predict_proba(x)), 1e-6)

@@ -44,8 +44,8 @@ def test_text_in_each_order():
     ]:
         assert Population(opcodes, **leaves, order=order)[-1] == "0.5*x2 - exp(-2)"
     assert len(Population([Op.ABS] * 100_000 + [V], [0], [], [100_001])[0]) == 500_002
-    with pytest.raises(gptape.Error, match="malformed"):
-        Population([Op.ADD, V], [0], [], [2])[0]
+    two = Population([Op.ADD, V, Op.WEIGHTED_VARIABLE], [0, 1], [3], [2, 1])
+    assert (str(two), list(two[1:]), len(two[5:1])) == ("\n3*x1", ["3*x1"], 0)
 
 
 def test_formulas_are_written_out(gp, rng):

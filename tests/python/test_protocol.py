@@ -10,23 +10,17 @@ import pytest
 from google.protobuf import descriptor_pb2
 
 from gptape.v1 import gptape_pb2 as pb
-
-SERVICE = pb.DESCRIPTOR.services_by_name["Evaluator"]
+from servers import SERVICE, plain_channel, stub
 
 
 @pytest.fixture
 def channel(shared_server):
-    with grpc.insecure_channel(shared_server.address, [("grpc.enable_http_proxy", 0)]) as opened:
+    with plain_channel(shared_server.address) as opened:
         yield opened
 
 
 def call(channel, name, request):
-    method = SERVICE.methods_by_name[name]
-    kind = {"Upload": channel.stream_unary, "Predict": channel.unary_stream}.get(name, channel.unary_unary)
-    response = getattr(pb, method.output_type.name)
-    return kind(f"/{SERVICE.full_name}/{name}", lambda message: message.SerializeToString(), response.FromString)(
-        request
-    )
+    return stub(channel, name)(request)
 
 
 def upload(channel, values, rows=None):
@@ -122,3 +116,35 @@ def test_a_broken_or_oversized_upload_leaves_nothing(channel):
 def test_malformed_requests_are_refused(channel, fields):
     request = pb.EvaluateRequest(dataset_id=upload(channel, np.ones(3)), **fields)
     assert code_of(lambda: call(channel, "Evaluate", request)) == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_input_past_each_limit_is_refused(channel):
+    limits = call(channel, "Info", pb.InfoRequest()).limits
+    dataset = upload(channel, np.ones(3))
+    doubling = {"arity": 1, "body": {"opcodes": b"\3\1\1", "columns": bytes(4), "lengths": b"\3\0\0\0"}}
+
+    def blown_up(trees):
+        """Each has 524,287 nodes once its formulas are written out."""
+        lengths = np.full(trees, 19, "<u4").tobytes()
+        opcodes = (b"\x80" * 18 + b"\1") * trees
+        return {"packed": {"opcodes": opcodes, "columns": bytes(2 * trees), "lengths": lengths, "formulas": [doubling]}}
+
+    header = {"shape": {"rows": 1, "columns": 1}, "labels": ["a" * (limits["label_bytes"] + 1)]}
+    cases = [("label_bytes", "Upload", iter([pb.UploadRequest(header=header)]))]
+    cases += [("explained_nodes", "Explain", pb.ExplainRequest(dataset_id=dataset, trees=blown_up(8)))]
+    for limit, trees in [
+        ("request_trees", {"text": {"joined_trees": "\0" * (limits["request_trees"] + 1)}}),
+        ("request_trees", {"packed": {"lengths": bytes(4 * limits["request_trees"] + 4)}}),
+        ("request_nodes", {"packed": {"opcodes": bytes(limits["request_nodes"] + 1)}}),
+        ("request_nodes", blown_up(100_000)),
+        ("request_nodes", {"text": {"trees": ["clamp(" * 15 + "x0" + ", 1, 0)" * 15] * 100_000, "dialect": 3}}),
+    ]:
+        cases.append((limit, "Evaluate", pb.EvaluateRequest(dataset_id=dataset, trees=trees)))
+    for limit, method, request in cases:
+        with pytest.raises(grpc.RpcError, match=rf"(?s)RESOURCE_EXHAUSTED.*the limit is {limits[limit]}\b"):
+            call(channel, method, request)
+
+
+def test_the_manual_names_each_limit(channel):
+    manual = (Path(__file__).parents[2] / "docs/server.md").read_text()
+    assert [name for name in call(channel, "Info", pb.InfoRequest()).limits if f"`{name}`" not in manual] == []

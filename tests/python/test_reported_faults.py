@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -91,3 +92,26 @@ def test_spearman_with_ties_and_a_full_tree(gp):
 def test_values_travel_unchanged(cpu):
     values = np.array([-0.0, 5e-324, 1.5], ">f8")
     assert cpu.upload(values[:, None]).predict(["x0"])[0].tobytes() == values.astype("<f8").tobytes()
+
+
+def test_many_trees_on_many_rows_need_no_matrix(gp):
+    rows, trees = 5_000_000, [f"x0 + {number}" for number in range(20_000)]
+    data = gp.upload(np.zeros((rows, 1), np.float32), np.zeros(rows))
+    np.testing.assert_allclose(data.evaluate(trees).fitness, np.arange(20_000) ** 2, 1e-6)
+    with pytest.raises(gptape.Error, match="do not fit in memory"):
+        data.predict(trees)
+    data.drop()
+
+
+def test_predictions_past_the_default_message_size(cpu):
+    values = np.random.default_rng(0).normal(size=1_000_000)
+    data = cpu.upload(values[:, None], values)
+    assert (data.evaluate(["x0"]).fitness, data.predict(["x0"]).tobytes()) == (0, values.tobytes())
+
+
+@pytest.mark.skipif(psutil.virtual_memory().total < 15e9, reason="needs 15 GB of memory")
+def test_an_upload_of_over_two_gigabytes(cpu):
+    ones = np.broadcast_to(1.0, 300_000_000)
+    data = cpu.upload(ones[:, None], ones)
+    assert data.evaluate(["x0"]).fitness == 0
+    data.drop()

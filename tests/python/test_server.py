@@ -14,15 +14,8 @@ import psutil
 import pytest
 
 import gptape
-from conftest import HAS_GPU, running_server, server_says
 from random_trees import OPERATOR_SETS, random_trees
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
+from servers import HAS_GPU, eventually, running_server, server_says
 
 
 def has_ended(pid):
@@ -42,6 +35,10 @@ def has_ended(pid):
         ("--device=tpu", "auto, cpu, cuda or cuda:N"),
         ("--device=cuda:99", "cannot use cuda:99"),
         ("--threads=0", "--threads"),
+        ("--memory-limit=1KiB", "--memory-limit"),
+        ("--memory-limit=much", "--memory-limit"),
+        ("--metrics=9090", "HOST:PORT"),
+        ("--token-file=/no/such/file", "cannot be read"),
     ],
 )
 def test_bad_options_stop_the_server_with_a_reason(option, message):
@@ -69,7 +66,7 @@ def test_a_second_server_cannot_take_an_address_in_use(shared_server, tmp_path_f
 
 
 def test_sigterm_stops_the_server_cleanly_and_clients_say_so(shared_server):
-    with gptape.connect(shared_server.address) as gp:
+    with gptape.connect(shared_server.address, patience=0.1) as gp:
         data = gp.upload([[1]], [1])
         shared_server.terminate()
         assert shared_server.wait(30) == 0

@@ -42,7 +42,8 @@ def read_trees(path: Path) -> list[tuple[str, str]]:
         if column is None:
             raise Error(f'{path} has no column "equation" or "tree"; its columns are {_listed(names)}')
         cells = enumerate(table.select(column).fetchall(), 1)
-        return [(f"{path}, row {row}", (text or "").strip()) for row, (text,) in cells]
+        # An apostrophe marks text for a spreadsheet, and never starts a tree.
+        return [(f"{path}, row {row}", (text or "").removeprefix("'").strip()) for row, (text,) in cells]
 
 
 def _lines(path: Path) -> Iterator[str]:

@@ -74,6 +74,15 @@ def _parser() -> argparse.ArgumentParser:
         where = command.add_mutually_exclusive_group()
         where.add_argument("--server", metavar="ADDRESS", help="HOST:PORT or unix:PATH; by default, a private server")
         where.add_argument("--device", help="for a private server: auto, cpu, cuda or cuda:N")
+        add = command.add_argument
+        add(
+            "--tls",
+            action="store_const",
+            const=True,
+            help="use TLS; the default for another machine if GPTAPE_TOKEN is set",
+        )
+        add("--tls-ca", dest="tls", metavar="FILE", help="use TLS, and trust the certificates in this PEM file")
+        add("--insecure", action="store_true", help="send GPTAPE_TOKEN without TLS")
     return parser
 
 
@@ -82,7 +91,7 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        with connect(options.server, device=options.device) as client:
+        with connect(options.server, tls=options.tls, insecure=options.insecure, device=options.device) as client:
             code: int = options.run(client, options)
             sys.stdout.flush()
             return code

@@ -144,10 +144,12 @@ class DatasetShape(_message.Message):
     def __init__(self, precision: _Optional[_Union[Precision, str]] = ..., rows: _Optional[int] = ..., columns: _Optional[int] = ..., has_target: bool = ..., has_weights: bool = ...) -> None: ...
 
 class DropRequest(_message.Message):
-    __slots__ = ["dataset_id"]
+    __slots__ = ["dataset_id", "residency"]
     DATASET_ID_FIELD_NUMBER: _ClassVar[int]
+    RESIDENCY_FIELD_NUMBER: _ClassVar[int]
     dataset_id: str
-    def __init__(self, dataset_id: _Optional[str] = ...) -> None: ...
+    residency: int
+    def __init__(self, dataset_id: _Optional[str] = ..., residency: _Optional[int] = ...) -> None: ...
 
 class DropResponse(_message.Message):
     __slots__ = []
@@ -433,10 +435,12 @@ class UploadRequest(_message.Message):
     def __init__(self, header: _Optional[_Union[UploadHeader, _Mapping]] = ..., block: _Optional[_Union[RowBlock, _Mapping]] = ...) -> None: ...
 
 class UploadResponse(_message.Message):
-    __slots__ = ["dataset_id"]
+    __slots__ = ["dataset_id", "residency"]
     DATASET_ID_FIELD_NUMBER: _ClassVar[int]
+    RESIDENCY_FIELD_NUMBER: _ClassVar[int]
     dataset_id: str
-    def __init__(self, dataset_id: _Optional[str] = ...) -> None: ...
+    residency: int
+    def __init__(self, dataset_id: _Optional[str] = ..., residency: _Optional[int] = ...) -> None: ...
 
 class Precision(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

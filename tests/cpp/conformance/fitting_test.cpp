@@ -187,12 +187,6 @@ TEST_P(Conformance, AwkwardFitsAreOrdinaryInput) {
   }
 }
 
-// Slow enough that work is cut into many batches and launches.
-struct SlowBackend : ForwardingBackend {
-  using ForwardingBackend::ForwardingBackend;
-  [[nodiscard]] double speed(Precision /*precision*/, Math /*math*/) const override { return 2e7; }
-};
-
 TEST_P(Conformance, AFitDependsOnNothingElseInItsRequest) {
   Table table = random_table(3100, 2);
   table.weights = uniform(random_, table.rows(), -0.1, 1);
@@ -206,7 +200,7 @@ TEST_P(Conformance, AFitDependsOnNothingElseInItsRequest) {
 
   const FitOptions options{.iterations = 3, .restarts = 1, .seed = 5};
   const Fit together = fit(*backend_, dataset, trees, {Metric::kMse, true}, options);
-  SlowBackend slow(*backend_);
+  SlowBackend slow(*backend_, 4e7);
   Values one_by_one;
   for (std::size_t tree = 0; tree < trees.size(); ++tree) {
     const Fit alone = fit(slow, dataset, {trees[tree]}, {Metric::kMse, true}, options);

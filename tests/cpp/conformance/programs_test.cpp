@@ -150,16 +150,6 @@ TEST_P(Conformance, FitnessHasTheSameBitsWhateverElseRuns) {
   }
 }
 
-// Claims to be so slow that the core shares subtrees on little data, and cuts the work into many launches.
-class SlowBackend final : public ForwardingBackend {
- public:
-  SlowBackend(Backend& real, double speed) : ForwardingBackend(real), speed_(speed) {}
-  [[nodiscard]] double speed(Precision /*precision*/, Math /*math*/) const override { return speed_; }
-
- private:
-  double speed_;
-};
-
 TEST_P(Conformance, SharingAndSplittingChangeNoBit) {
   Table table = random_table(34'000, 3);
   table.weights = uniform(random_, table.rows(), 0.5, 2);

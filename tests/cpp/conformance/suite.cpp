@@ -34,61 +34,6 @@ std::vector<Subject> subjects() {
 
 }  // namespace
 
-const std::vector<std::string> kExactOperators = {"add",
-                                                  "sub",
-                                                  "mul",
-                                                  "div",
-                                                  "aq",
-                                                  "min",
-                                                  "max",
-                                                  "neg",
-                                                  "abs",
-                                                  "inv",
-                                                  "square",
-                                                  "cube",
-                                                  "sqrt",
-                                                  "sign",
-                                                  "sqrtabs",
-                                                  "floor",
-                                                  "ceil",
-                                                  "lt",
-                                                  "le",
-                                                  "gt",
-                                                  "ge",
-                                                  "eq",
-                                                  "ne",
-                                                  "if",
-                                                  "gplearn_div",
-                                                  "gplearn_inv",
-                                                  "round",
-                                                  "mod",
-                                                  "relu",
-                                                  "muladd",
-                                                  "finite",
-                                                  "deap_div",
-                                                  "deap_numpy_div",
-                                                  "evogp_div",
-                                                  "evogp_inv",
-                                                  "evogp_loose_div",
-                                                  "evogp_loose_inv",
-                                                  "evogp_min",
-                                                  "evogp_max",
-                                                  "evogp_lt",
-                                                  "evogp_le",
-                                                  "evogp_gt",
-                                                  "evogp_ge",
-                                                  "pysr_lt",
-                                                  "pysr_le",
-                                                  "pysr_gt",
-                                                  "pysr_ge",
-                                                  "pysr_and",
-                                                  "pysr_or",
-                                                  "pysr_cond"};
-
-bool identical(double a, double b) {
-  return (std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b));
-}
-
 void PrintTo(const Subject& subject, std::ostream* out) {
   *out << (subject.simd_target == 0 ? "CUDA" : hwy::TargetName(subject.simd_target)) << "_float"
        << 8 * size_of(subject.precision);

@@ -42,10 +42,4 @@ class Conformance : public testing::TestWithParam<Subject> {
   std::mt19937_64 random_{20270102};
 };
 
-// The same bits, except that all NaNs are alike.
-bool identical(double a, double b);
-
-// Operators whose results are correctly rounded, and so the same on every back end.
-extern const std::vector<std::string> kExactOperators;
-
 }  // namespace gptape::test

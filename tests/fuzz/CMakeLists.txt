@@ -1,0 +1,10 @@
+foreach(target IN ITEMS packed_fuzzer text_fuzzer)
+  add_executable(${target} ${target}.cpp oracle.cpp ../cpp/support.cpp)
+  target_link_libraries(${target} PRIVATE gptape_core)
+  if(GPTAPE_FUZZ)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  else()
+    # Only a fuzzing build can link them. They are still listed for the linters.
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endforeach()
