@@ -6,8 +6,8 @@ PYTHON := $(VENV)/bin/python
 CXX_FILES = $(shell find core cuda docs server tests -name '*.cpp' -o -name '*.hpp' -o -name '*.cu' -o -name '*.cuh')
 
 PACKAGES := cmake g++ libabsl-dev libcli11-dev libfmt-dev libgmock-dev libgrpc++-dev libgtest-dev libhwy-dev \
-  libprotobuf-dev libsleef-dev libspdlog-dev libssl-dev libtbb-dev libxxhash-dev ninja-build pkg-config \
-  prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc python3-venv
+  libjemalloc-dev libprotobuf-dev libsleef-dev libspdlog-dev libssl-dev libtbb-dev libxxhash-dev ninja-build \
+  pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc python3-venv
 
 # Installs whichever of these packages are missing, or says how to.
 define install_packages

@@ -6,5 +6,5 @@ target_link_libraries(gptape_server
   PRIVATE absl::status gRPC::grpc++_reflection OpenSSL::Crypto)
 
 add_executable(gptape-server main.cpp)
-target_link_libraries(gptape-server PRIVATE gptape_server CLI11::CLI11)
+target_link_libraries(gptape-server PRIVATE gptape_server CLI11::CLI11 ${jemalloc_LIBRARY})
 install(TARGETS gptape-server DESTINATION bin COMPONENT server)

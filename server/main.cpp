@@ -2,7 +2,7 @@
 #include <absl/synchronization/mutex.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
-#include <malloc.h>
+#include <jemalloc/jemalloc.h>
 #include <spdlog/cfg/env.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
@@ -20,6 +20,9 @@
 #include "server/listener.hpp"
 #include "server/probe.hpp"
 #include "server/serve.hpp"
+
+// Freed memory stays at hand for the next request, however large, and goes back to the system within two seconds.
+const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000,oversize_threshold:0";
 
 namespace gptape::server {
 namespace {
@@ -91,9 +94,6 @@ sigset_t block_stop_signals() {
 }
 
 void start(const Settings& settings, const sigset_t& signals) {
-  // By default, malloc gives a request's megabytes back at once, and the next request pays for new pages.
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
   // Debian builds Abseil with a check that slows each of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // The libraries' messages may hold what a caller sent.

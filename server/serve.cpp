@@ -1,6 +1,5 @@
 #include "server/serve.hpp"
 
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <thread>
@@ -28,9 +27,7 @@ void serve(const Settings& settings, const Address& address, Backend& backend,
     service.tend();
     const std::size_t earlier_calls = std::exchange(calls, service.calls());
     idle_rounds = calls == earlier_calls ? idle_rounds + 1 : 0;
-    if (idle_rounds != kIdleRoundsBeforeTrim) continue;
-    backend.memory().free_all_spare_buffers();
-    malloc_trim(0);
+    if (idle_rounds == kIdleRoundsBeforeTrim) backend.memory().free_all_spare_buffers();
   }
 
   spdlog::info("stopping");

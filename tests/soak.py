@@ -69,7 +69,7 @@ def doomed(address, has_begun):
         data.predict(["x0"] * 20)
 
 
-def soak(server, clients, requests, uploads, kills, settle_seconds, device_memory=lambda: 0):
+def soak(server, clients, requests, uploads, kills, device_memory=lambda: 0):
     """A warm-up of a fifth as much comes first. The server must have metrics."""
     with gptape.connect(server.address) as gp:
         expected = [[call(data) for call in CALLS] for data in both_types(gp)]
@@ -92,7 +92,11 @@ def soak(server, clients, requests, uploads, kills, settle_seconds, device_memor
             for job in jobs:
                 job.result()
             eventually(lambda: metrics_of(server).items() >= {("gptape_queue_requests", 0), ("gptape_datasets", 1)})
-            time.sleep(settle_seconds)
+            # Once idle, the server frees its working memory. What is left must not grow.
+            eventually(
+                lambda: len({metrics_of(server)[f"gptape_{each}_bytes"] for each in ("dataset", "memory_used")}) == 1
+            )
+            time.sleep(3)
             memory.append((psutil.Process(server.pid).memory_info().rss, device_memory()))
             ended = {name: count for name, count in metrics_of(server).items() if name.startswith("gptape_requests_t")}
             assert not [name for name in ended if "INTERNAL" in name]

@@ -5,6 +5,7 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import ray
@@ -167,9 +168,7 @@ def connect(
     if device not in ("auto", "cpu", "cuda"):
         raise Error(f"device must be 'auto', 'cpu' or 'cuda', not {device!r}")
     if not ray.is_initialized():
-        # Whoever can reach Ray's ports can run code.
-        alone: dict[str, Any] = {"_node_ip_address": "127.0.0.1", "include_dashboard": False}
-        ray.init(**({} if "RAY_ADDRESS" in os.environ else alone))
+        _start_ray()
 
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
     gpus = int(device == "cuda" or (device == "auto" and any(node.get("GPU") for node in nodes)))
@@ -194,6 +193,18 @@ def connect(
         client.close()
         raise Error(f"not all workers have started, and other jobs may hold their cores or GPUs: {error}") from error
     return client
+
+
+def _start_ray() -> None:
+    """Whoever can reach Ray's ports can run code. It keeps to loopback only in the mode that it has for laptops."""
+    if "RAY_ADDRESS" in os.environ:
+        ray.init()
+        return
+    with (
+        mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+    ):
+        ray.init("local", include_dashboard=False)
 
 
 def _balanced(trees: Population | list[str], most_parts: int) -> list[range]:

@@ -1,13 +1,11 @@
 import argparse
+import importlib
 from pathlib import Path
 
 import gptape
-from bench import cliffs, fit_peers, fitting, frameworks, host, memory, peers, sharing, workloads
 
-SUITES = {
-    module.__name__.removeprefix("bench."): module
-    for module in (workloads, sharing, host, memory, cliffs, peers, frameworks, fitting, fit_peers)
-}
+# Each is a module here, which is imported only if it is run.
+SUITES = "workloads sharing host memory cliffs peers frameworks fitting fit_peers service ray_overhead".split()
 
 
 def main():
@@ -22,10 +20,12 @@ def main():
         parser.error(f"the suites are {', '.join(SUITES)}, and a population needs --data")
 
     for name in options.suites or SUITES:
+        suite = importlib.import_module(f"bench.{name}")
         with gptape.connect(device=options.device) as gp:
             info = gp.info()
-            print(f"\n## {name} on {info.device} ({info.device_description})\n\n{SUITES[name].__doc__}\n", flush=True)
-            SUITES[name].run(gp, options)
+            print(f"\n## {name} on {info.device} ({info.device_description})\n\n{suite.__doc__}\n", flush=True)
+            suite.run(gp, options)
 
 
-main()
+if __name__ == "__main__":
+    main()

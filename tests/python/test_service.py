@@ -195,5 +195,5 @@ def test_a_long_upload_shows_progress_only_on_a_terminal(cpu, monkeypatch, capsy
 
 def test_a_short_soak(start):
     server, _, _ = start()
-    report = soak(server, clients=3, requests=1500, uploads=30, kills=2, settle_seconds=0)
-    assert report.host[1] - report.host[0] < 32 << 20  # Keeping the uploads alone would take 48 MiB.
+    report = soak(server, clients=3, requests=1500, uploads=30, kills=2)
+    assert report.host[1] - report.host[0] < 16 << 20  # Keeping the uploads alone would take 48 MiB.
