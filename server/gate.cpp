@@ -1,5 +1,6 @@
 #include "server/gate.hpp"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/match.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
@@ -31,7 +32,8 @@ grpc::Status Gate::pass(grpc::ServerContext& context, const std::string& method,
   try {
     check_token(context);
     const Allowance::Ticket place = bytes ? queue_.admit(*bytes) : Allowance::Ticket();
-    if (is_closed_) throw Error(Error::Kind::kBusy, "the server is stopping");
+    if (place && is_closed_) throw Error(Error::Kind::kBusy, "the server is stopping");
+    const absl::Cleanup count = [&] { calls_ += place ? 1 : 0; };
     handler();
   } catch (const Error& error) {
     status = status_of(error);
@@ -41,7 +43,6 @@ grpc::Status Gate::pass(grpc::ServerContext& context, const std::string& method,
     status = {grpc::INTERNAL, error.what()};
   }
   if (status.error_code() == grpc::INTERNAL) spdlog::error("{}", absl::Utf8SafeCHexEscape(status.error_message()));
-  ++calls_;
   telemetry_.count_call(method, status.error_code(), stopwatch.seconds());
   return status;
 }

@@ -22,12 +22,15 @@
 #include "server/serve.hpp"
 
 // Freed memory stays at hand for the next request, however large, and goes back to the system within two seconds.
-const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:2000,oversize_threshold:0";
+// Threads have no caches and few arenas, or a server would keep the traces of its busiest moment for ever.
+const char* malloc_conf =
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:2000,oversize_threshold:0,narenas:4,tcache:false";
 
 namespace gptape::server {
 namespace {
 
 std::string read_file(const std::string& path) {
+  if (std::filesystem::is_directory(path)) refuse("{} is a folder", quote(path));
   std::ifstream file(path, std::ios::binary);
   std::string text(std::istreambuf_iterator<char>(file), {});
   if (text.empty()) refuse("{} cannot be read, or is empty", quote(path));
@@ -57,7 +60,9 @@ void add_options(CLI::App& app, Settings& settings) {
       ->check(CLI::Range(std::size_t{4} << 20, std::size_t{1} << 50).description(""))
       ->default_str("");
   app.add_option("--queue-requests", settings.queue_requests, "Requests to take on at once")->check(positive);
-  app.add_option("--queue-bytes", settings.queue_bytes, "Their size in all, such as 512MiB")->transform(bytes);
+  app.add_option("--queue-bytes", settings.queue_bytes, "Their size in all, such as 512MiB")
+      ->transform(bytes)
+      ->check(CLI::Range(std::size_t{1}, std::size_t{1} << 50).description(""));
   app.add_option("--stall-seconds", settings.stall_seconds, "How long a stream may wait for its client")
       ->check(positive);
   app.add_option("--drain-seconds", settings.drain_seconds, "How long running calls may take after SIGTERM");
@@ -110,7 +115,9 @@ void start(const Settings& settings, const sigset_t& signals) {
     constexpr timespec kInterval{.tv_sec = 0, .tv_nsec = 100'000'000};
     // The parent is polled for: the kernel's own notice would come when the thread that started us ends.
     if (sigtimedwait(&signals, nullptr, &kInterval) < 0) return settings.parent != 0 && getppid() != settings.parent;
-    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);  // So that a second signal does not wait.
+    // A second signal does not wait. As a container's first process, the server would otherwise ignore it.
+    for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int number) { _exit(128 + number); });
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
     return true;
   });
   if (settings.parent != 0 && !address.socket_path().empty()) {

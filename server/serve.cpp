@@ -20,6 +20,7 @@ void serve(const Settings& settings, const Address& address, Backend& backend,
            const std::function<bool()>& waits_for_stop) {
   if (settings.memory_limit != 0) backend.memory().set_limit(settings.memory_limit);
   Service service(settings, backend);
+  service.tend();
   const auto server = listen(address, settings, service);
 
   std::string fault;

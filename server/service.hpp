@@ -16,7 +16,7 @@ class Service final : public v1::Evaluator::Service {
   void tend();
   void refuse_new_calls() { gate_.close(); }
   [[nodiscard]] bool is_busy() const { return gate_.load().count > 0; }
-  // How many calls have ended so far.
+  // How many calls have left the queue so far.
   [[nodiscard]] std::size_t calls() const { return gate_.calls(); }
 
   grpc::Status Upload(grpc::ServerContext* context, grpc::ServerReader<v1::UploadRequest>* reader,

@@ -1,6 +1,7 @@
 """Connects to a server, and uploads data to it."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from types import TracebackType
 
@@ -28,7 +29,7 @@ class Client:
     def __init__(self, endpoint: Endpoint, token: str | None = None, server: PrivateServer | None = None) -> None:
         self.address = endpoint.address
         self._server = server
-        self._connection = Connection(endpoint, token, server.has_ended if server else lambda: False)
+        self._connection = Connection(endpoint, token, server.has_ended if server else endpoint.is_gone)
         self._datasets: set[Dataset] = set()
         self._device: str | None = None
 
@@ -150,7 +151,10 @@ def connect(
         if token is not None or tls is not None or insecure:
             raise Error("token, tls and insecure need an address; only its own user can reach a private server")
         server = PrivateServer(settings)
-        return Client(choose_endpoint(server.address, None, False, False, patience), server=server)
+        return Client(
+            dataclasses.replace(choose_endpoint(server.address, None, False, False, patience), is_private=True),
+            server=server,
+        )
     endpoint = choose_endpoint(address, token, tls, insecure, patience)
     if settings:
         raise Error("device, threads and memory_limit are for a private server; a running one has chosen its own")

@@ -25,7 +25,7 @@ _Result = TypeVar("_Result")
 Restore = Callable[[], None]
 
 _SERVICE = "/gptape.v1.Evaluator/"
-_BUSY = "the server is busy"
+_OWN_REFUSALS = ("the server is busy", "the server is stopping")
 _PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
 
 # Enough that the server compiles one request and runs another while the next is on its way.
@@ -54,10 +54,14 @@ def check_not_forked() -> None:
         )
 
 
+class DatasetLost(Error):
+    """The server does not have the dataset."""
+
+
 class Connection:
     """Opens its channel at the first call. `is_gone` tells whether the server is known never to come back."""
 
-    def __init__(self, endpoint: Endpoint, token: str | None, is_gone: Callable[[], bool] = lambda: False) -> None:
+    def __init__(self, endpoint: Endpoint, token: str | None, is_gone: Callable[[], bool]) -> None:
         self.endpoint = endpoint
         self.is_closed = False
         self._metadata = endpoint.metadata(token)
@@ -68,10 +72,10 @@ class Connection:
     def call(
         self, method: str, request: Pieces, response: type[_Response], restore: Restore | None = None
     ) -> _Response:
-        return self._persist(lambda: self._start("unary_unary", method, response, request), restore)
+        return self._persist(lambda: self._invoke("unary_unary", method, response, request), restore)
 
     def call_once(self, method: str, request: Pieces, response: type[_Response], timeout: float) -> _Response:
-        return self._persist(lambda: self._start("unary_unary", method, response, request, timeout), None, patience=0)
+        return self._persist(lambda: self._invoke("unary_unary", method, response, request, timeout), None, patience=0)
 
     def call_each(
         self, method: str, requests: Iterable[Pieces], response: type[_Response], restore: Restore
@@ -87,16 +91,14 @@ class Connection:
         def finish_oldest() -> None:
             request, call = running[0]
             tries = itertools.chain(
-                [call.result], itertools.repeat(lambda: self._start("unary_unary", method, response, request))
+                [call.result], itertools.repeat(lambda: self._invoke("unary_unary", method, response, request))
             )
             answers.append(self._persist(lambda: next(tries)(), restore))
             running.popleft()
 
         try:
             for request in itertools.chain(first, requests):
-                with self._open() as channel:
-                    stub = channel.unary_unary(_SERVICE + method, b"".join, response.FromString)
-                    running.append((request, stub.future(request, metadata=self._metadata)))
+                running.append((request, self._begin("unary_unary", method, response, request)))
                 if len(running) > _REQUESTS_IN_FLIGHT:
                     finish_oldest()
             while running:
@@ -109,7 +111,16 @@ class Connection:
     def send_stream(
         self, method: str, requests: Callable[[], Iterator[Pieces]], response: type[_Response]
     ) -> _Response:
-        return self._persist(lambda: self._start("stream_unary", method, response, requests()), None)
+        def send() -> _Response:
+            # Unlike a blocking call, this can be cancelled while a prompt holds on to the traceback of a Ctrl-C.
+            call = self._begin("stream_unary", method, response, requests())
+            try:
+                answer: _Response = call.result()
+                return answer
+            finally:
+                call.cancel()
+
+        return self._persist(send, None)
 
     def receive_stream(
         self,
@@ -122,7 +133,7 @@ class Connection:
         """Gives `take` each message for as long as it wants more. After a failure, they come again from the first."""
 
         def receive() -> None:
-            call: Any = self._start("unary_stream", method, response, request)
+            call: Any = self._invoke("unary_stream", method, response, request)
             try:
                 all(map(take, call))
             finally:
@@ -137,13 +148,18 @@ class Connection:
                 if self._channel is not None:
                     self._channel.close()
 
-    def _start(
+    def _invoke(
         self, kind: str, method: str, response: type[_Response], request: Any, timeout: float | None = None
     ) -> _Response:
         with self._open() as channel:
             stub = getattr(channel, kind)(_SERVICE + method, b"".join, response.FromString)
             answer: _Response = stub(request, timeout=timeout, metadata=self._metadata)
             return answer
+
+    def _begin(self, kind: str, method: str, response: type[Message], request: Any) -> Any:
+        with self._open() as channel:
+            stub = getattr(channel, kind)(_SERVICE + method, b"".join, response.FromString)
+            return stub.future(request, metadata=self._metadata)
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[grpc.Channel]:
@@ -166,30 +182,30 @@ class Connection:
         self, attempt: Callable[[], _Result], restore: Restore | None, patience: float | None = None
     ) -> _Result:
         """Backs off from a server that is busy or away, and restores a dataset that it has lost."""
-        deadline, pause, has_restored = None, _FIRST_PAUSE, False
+        left, pause, has_restored = self.endpoint.patience if patience is None else patience, _FIRST_PAUSE, False
         while True:
             try:
                 return attempt()
             except grpc.RpcError as error:
                 code, details = error.code(), error.details()
-            now = time.monotonic()
-            deadline = deadline or now + (self.endpoint.patience if patience is None else patience)
-            if code == grpc.StatusCode.NOT_FOUND and restore is not None and (now < deadline or not has_restored):
-                time.sleep(has_restored * pause * _chance.uniform(0.5, 1.5))
-                restore()
+            is_lost = code == grpc.StatusCode.NOT_FOUND
+            if is_lost and restore is not None and not has_restored:
                 has_restored = True
-            elif code in _PASSING and now < deadline and not self.is_closed and not self._is_gone():
+            elif left > 0 and (restore if is_lost else code in _PASSING) and not self.is_closed and not self._is_gone():
+                # Only pauses use up patience, since a call that ran for long has not been kept waiting.
                 time.sleep(pause * _chance.uniform(0.5, 1.5))
+                left, pause = left - pause, min(2 * pause, _LONGEST_PAUSE)
             else:
-                raise Error(self._explain(code, details or code.name))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+                raise (DatasetLost if is_lost else Error)(self._explain(code, details or code.name))
+            if is_lost and restore is not None:
+                restore()
 
     def _explain(self, code: grpc.StatusCode, details: str) -> str:
         if self.is_closed:
             return "the client is closed"
         if code == grpc.StatusCode.UNAUTHENTICATED and not self._metadata:
             return f"{details}; pass token= or set GPTAPE_TOKEN, and pass insecure=True if the server has no TLS"
-        if code in (*_PASSING, grpc.StatusCode.DEADLINE_EXCEEDED) and not details.startswith(_BUSY):
+        if code in (*_PASSING, grpc.StatusCode.DEADLINE_EXCEEDED) and not details.startswith(_OWN_REFUSALS):
             way = "with" if self.endpoint.has_tls else "without"
             return f"no answer from a gptape server at {self.endpoint.address} ({way} TLS): {details}"
         return details

@@ -200,11 +200,16 @@ class Dataset:
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the way to the data, and not the data."""
-        return {name: value for name, value in vars(self).items() if name != "_residence"}
+        # An index that names rows is data too. In its place stands one that no pandas mask matches.
+        is_plain = self._index is None or type(self._index).__name__ == "RangeIndex"
+        return {**vars(self), "_residence": None, "_index": self._index if is_plain else ()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._residence = Residence(self.client._connection, None, self._id)
+
+    def __copy__(self) -> "Dataset":
+        return self
 
     def __deepcopy__(self, memo: object) -> "Dataset":
         return self

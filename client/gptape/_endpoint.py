@@ -36,6 +36,11 @@ class Endpoint:
     authorities: bytes | None = None
     sends_token: bool = False
     patience: float = 60
+    is_private: bool = False
+
+    def is_gone(self) -> bool:
+        """A private server takes its socket with it, and has no successor."""
+        return self.is_private and not os.path.exists(self.address.removeprefix("unix:"))
 
     def open_channel(self) -> grpc.Channel:
         options = list(_OPTIONS.items())

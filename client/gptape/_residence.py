@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Iterator
 
-from gptape._connection import Connection, check_not_forked, is_forked
+from gptape._connection import Connection, DatasetLost, check_not_forked, is_forked
 from gptape._errors import Error
 from gptape._framing import Pieces, frame
 from gptape._table import Table
 from gptape.v1 import gptape_pb2 as pb
 
-_BRIEF_CALL_SECONDS = 20
+_DROP_SECONDS = 5
 _SECONDS_BEFORE_PROGRESS = 1.0
 
 
@@ -47,9 +47,9 @@ class Residence:
         if self._table is None:
             raise Error("the server has lost the dataset, and a pickled copy has no data to upload again")
         with self._restoring:
-            with contextlib.suppress(Error):
+            with contextlib.suppress(DatasetLost):
                 nothing = frame(pb.ParseRequest(dataset_id=self.id))
-                self._connection.call_once("Parse", nothing, pb.ParseResponse, _BRIEF_CALL_SECONDS)
+                self._connection.call("Parse", nothing, pb.ParseResponse)
                 return
             try:
                 receipt = _upload(self._connection, self._table)
@@ -79,7 +79,7 @@ class Residence:
     def _undo(self, receipt: pb.UploadResponse) -> None:
         request = pb.DropRequest(dataset_id=receipt.dataset_id, residency=receipt.residency)
         with contextlib.suppress(Error):  # The server has lost the data anyway, or will evict it.
-            self._connection.call_once("Drop", frame(request), pb.DropResponse, _BRIEF_CALL_SECONDS)
+            self._connection.call_once("Drop", frame(request), pb.DropResponse, _DROP_SECONDS)
 
 
 def _upload(connection: Connection, table: Table) -> pb.UploadResponse:

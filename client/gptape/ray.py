@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import os
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
@@ -24,6 +25,7 @@ from gptape._table import Table
 __all__ = ["Client", "Dataset", "connect"]
 
 _START_SECONDS = 120
+_RECOUNT_SECONDS = 2
 _RETRIES = 3
 
 
@@ -170,19 +172,8 @@ def connect(
     if not ray.is_initialized():
         _start_ray()
 
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    gpus = int(device == "cuda" or (device == "auto" and any(node.get("GPU") for node in nodes)))
-
-    def places(cores: int) -> int:
-        return int(sum(min(node.get("CPU", 0) // cores, node.get("GPU", 0) if gpus else workers) for node in nodes))
-
-    most_cores = int(max(node.get("CPU", 0) for node in nodes))
-    threads = threads or next((cores for cores in range(most_cores, 1, -1) if places(cores) >= workers), 1)
-    if places(threads) < workers:
-        raise Error(
-            f"the cluster has room for {places(threads)} workers of {threads} cores and {gpus} GPUs, not {workers}"
-        )
-
+    gpus = int(device == "cuda" or (device == "auto" and "GPU" in ray.cluster_resources()))
+    threads = _cores_for_each(workers, gpus, threads)
     actor = ray.remote(num_cpus=threads, num_gpus=gpus, max_restarts=-1, max_task_retries=_RETRIES)(Worker)
     settings = {"device": "cuda" if gpus else "cpu", "threads": threads, "memory_limit": memory_limit}
     client = Client([actor.remote(settings) for _ in range(workers)])
@@ -191,8 +182,28 @@ def connect(
         _checked(ray.get(starts, timeout=_START_SECONDS))
     except (Error, ray.exceptions.RayError) as error:
         client.close()
-        raise Error(f"not all workers have started, and other jobs may hold their cores or GPUs: {error}") from error
+        raise Error(f"not all workers have started: {error}") from error
     return client
+
+
+def _cores_for_each(workers: int, gpus: int, wanted: int | None) -> int:
+    """Raises unless the cluster has room for the workers now."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+    def places(cores: int, machines: list[dict[str, float]]) -> int:
+        return int(sum(min(each.get("CPU", 0) // cores, each.get("GPU", 0) if gpus else workers) for each in machines))
+
+    sizes = [wanted] if wanted else list(range(max(int(node.get("CPU", 0)) for node in nodes) or 1, 0, -1))
+    sizes = [cores for cores in sizes if places(cores, nodes) >= workers] or sizes[-1:]
+    # Ray takes a moment to count what a closed client has given back.
+    deadline = time.monotonic() + _RECOUNT_SECONDS
+    while places(sizes[0], [ray.available_resources()]) < workers and time.monotonic() < deadline:
+        time.sleep(0.1)
+    for cores in sizes:
+        room = min(places(cores, nodes), places(cores, [ray.available_resources()]))
+        if room >= workers:
+            return cores
+    raise Error(f"the cluster has room for {room} workers of {cores} cores and {gpus} GPUs at present, not {workers}")
 
 
 def _start_ray() -> None:

@@ -28,9 +28,10 @@ GPTAPE_PORTABLE double dot(const double* a, const double* b, unsigned size) {
 template <class Team>
 class Factors {
  public:
-  // `room` holds as much as `matrix`, and `inverse_pivots` and `spare` one entry for each unknown.
-  GPTAPE_PORTABLE Factors(const Team& team, const double* matrix, double damping, unsigned size, double* room,
-                          double* inverse_pivots, double* spare)
+  // `room` holds as much as `matrix`, and `inverse_pivots` and `spare` one entry for each unknown. If `held` is not
+  // null, an unknown whose entry there is above 0 is left out too.
+  GPTAPE_PORTABLE Factors(const Team& team, const double* matrix, double damping, const double* held, unsigned size,
+                          double* room, double* inverse_pivots, double* spare)
       : team_(team), size_(size), rows_(room), inverse_pivots_(inverse_pivots), spare_(spare) {
     for (unsigned i = size; i-- > 0;) {
       team.for_each(i + 1, [&](unsigned j) {
@@ -39,7 +40,9 @@ class Factors {
         const double* later = room + triangle(i + 1);
         for (unsigned m = i + 1; m < size; later += ++m) entry -= later[i] * inverse_pivots[m] * later[j];
         room[triangle(i, j)] = entry;
-        if (j == i) inverse_pivots[i] = entry > 1e-15 * std::abs(given) + 1e-300 ? 1 / entry : 0;
+        if (j < i) return;
+        const bool counts = entry > 1e-15 * std::abs(given) + 1e-300 && (held == nullptr || held[i] == 0);
+        inverse_pivots[i] = counts ? 1 / entry : 0;
       });
     }
   }

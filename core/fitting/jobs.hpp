@@ -45,6 +45,10 @@ enum class Scaling : std::uint8_t {
   kRising,  // That which gives it the target's mean and variance. The loss then falls as the correlation grows.
 };
 
+// A parameter at the edge of its domain, as in sqrt(x + 0) or x ^ 2, spoils steps of any length. So after two spoilt
+// steps in a row, those that may be at one are held while the others converge, and then released for good.
+enum class Edges : std::uint8_t { kFree, kSuspected, kHeld, kReleased };
+
 // What the solver keeps of a trial from step to step.
 struct Search {
   FitLine line;  // For the parameters that are being tried.
@@ -55,7 +59,8 @@ struct Search {
   double damping = 0;
   double descent = 0;  // Its product with half the loss's downhill gradient.
   double ridge = 0;
-  bool avoids_edges = false;
+  double radius_before_holding = 0;
+  Edges edges = Edges::kFree;
   bool is_done = false;
 };
 

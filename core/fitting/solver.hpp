@@ -72,10 +72,11 @@ class Solver {
     const bool is_first = !(loss_ < INFINITY);
     search_.is_done = is_first ? !(loss < INFINITY) : judge_step(loss);
     if (loss < loss_) accept(loss, line);
-    if (search_.is_done || job_.is_last) return;
+    if (job_.is_last || (search_.is_done && !release_held())) return;
     if (is_first) search_.radius = first_radius();
-    if (search_.avoids_edges) hold_parameters_at_edges();
-    choose_step();
+    do {
+      choose_step();
+    } while (search_.is_done && release_held());
 
     // The sums keep their digits only about a centre near the prediction's mean, which the step will move.
     search_.line = search_.best_line;
@@ -156,11 +157,7 @@ class Solver {
 
   // Resizes the region by how well the model foretold the loss. Tells whether there is no more to gain.
   GPTAPE_PORTABLE bool judge_step(double loss) {
-    // A parameter at the edge of its domain, as in sqrt(x + 0) or x ^ 2, would spoil steps of any length.
-    const bool is_first_spoilt = !(loss < INFINITY) && !search_.avoids_edges && dot(at_edge_, at_edge_, count_) > 0;
-    search_.avoids_edges |= is_first_spoilt;
-    if (is_first_spoilt) return false;
-
+    if (starts_holding(loss)) return false;
     const double gained = loss_ - loss;
     const double promised = search_.descent + search_.damping * search_.length * search_.length;
     if (gained > 0.25 * promised) {
@@ -206,13 +203,26 @@ class Solver {
     });
   }
 
-  GPTAPE_PORTABLE void hold_parameters_at_edges() const {
-    team_.for_each(count_, [&](unsigned j) {
-      if (at_edge_[j] > 0) gradient_[j] = 0;
-      for (unsigned i = j; i < count_; ++i) {
-        if (at_edge_[i] + at_edge_[j] > 0) curvature_[triangle(i, j)] = 0;
-      }
-    });
+  GPTAPE_PORTABLE bool starts_holding(double loss) {
+    if (search_.edges >= Edges::kHeld) return false;
+    if (loss < INFINITY || dot(at_edge_, at_edge_, count_) == 0) {
+      search_.edges = Edges::kFree;
+    } else if (search_.edges == Edges::kFree) {
+      search_.edges = Edges::kSuspected;
+      search_.radius_before_holding = search_.radius;
+    } else {
+      search_.edges = Edges::kHeld;
+      std::swap(search_.radius, search_.radius_before_holding);
+    }
+    return search_.edges == Edges::kHeld;
+  }
+
+  // Tells whether that gives a search which has ended more to do.
+  GPTAPE_PORTABLE bool release_held() {
+    if (search_.edges != Edges::kHeld) return false;
+    search_.edges = Edges::kReleased;
+    search_.radius = search_.radius_before_holding / 10;
+    return true;
   }
 
   [[nodiscard]] GPTAPE_PORTABLE double first_radius() const {
@@ -223,8 +233,9 @@ class Solver {
 
   // Newton's method finds the damping that brings the step to the region's edge, or 0 if it needs none to stay inside.
   GPTAPE_PORTABLE void choose_step() {
+    const double* held = search_.edges == Edges::kHeld ? at_edge_ : nullptr;
     for (int round = 1;; ++round) {
-      const Factors<Team> factors(team_, curvature_, search_.damping, count_, matrix_, inverse_pivots_, spare_);
+      const Factors<Team> factors(team_, curvature_, search_.damping, held, count_, matrix_, inverse_pivots_, spare_);
       factors.solve(gradient_, step_);
       const double squares = dot(step_, step_, count_);
       search_.length = std::sqrt(squares);

@@ -8,6 +8,7 @@ import numpy as np
 import gptape
 from bench.common import ask_driver, table, trees_of, uniform_data
 from gptape.v1 import gptape_pb2 as pb
+from random_trees import OPERATOR_SETS, random_trees
 from servers import endless_request, metrics_of, plain_channel, running_server, stub
 from soak import soak
 
@@ -38,11 +39,14 @@ def beside_long_requests(server, gp, channel):
     row = table("beside           ", "tiny, median ms", "worst ms", "freed after cancelling, ms", "target for both")
     large = gp.upload(*uniform_data(1 << (24 if gp.device != "cpu" else 20), np.float64))
     tiny, trees = gp.upload(*uniform_data(100, np.float32)), trees_of("mixed", 100)
-    long_trees = {"text": {"trees": trees_of("mixed", 50_000)}}
-    scoring = pb.EvaluateRequest(dataset_id=large._id, trees=long_trees, no_early_stop=True)
+
+    def scoring(count, nodes):
+        texts = random_trees(count, *OPERATOR_SETS["mixed"], sizes=[nodes])
+        return pb.EvaluateRequest(dataset_id=large._id, trees={"text": {"trees": texts}}, no_early_stop=True)
+
     for method, request, count in [
-        ("Evaluate", scoring, 1),
-        ("Evaluate", scoring, 8),
+        ("Evaluate", scoring(500, 5000), 1),
+        ("Evaluate", scoring(20_000, 100), 8),
         ("FitConstants", endless_request(large), 1),
     ]:
         calls = [stub(channel, method).future(request) for _ in range(count)]

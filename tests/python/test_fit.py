@@ -79,6 +79,16 @@ def test_a_constant_at_the_edge_of_its_domain_does_not_hold_the_others_back(gp):
     assert (data.fit_constants(trees, fit_exponents=True).fitness < 1).all()
 
 
+def test_a_zero_in_a_column_holds_no_constant_back(gp):
+    x = np.linspace(0, 4, 200)
+    for tree, y in [
+        ("sqrt(1.0*x0)", np.sqrt(0.01 * x)),
+        ("sqrt(1.0*x0) + 0.5", np.sqrt(0.01 * x) + 0.2),
+        ("log(x0^1.5 + 1.0)", np.log(x**1.2 + 0.01)),
+    ]:
+        assert gp.upload(x[:, None], y).fit_constants([tree], 40).fitness < 1e-20, tree
+
+
 def test_a_clamp_stays_one(gp):
     fit = gp.upload(X, np.clip(2 * X[:, 0], 2, 5)).fit_constants(["clamp(1.5 * x0, 1.2, 4.0)"], 20, dialect="pysr")
     assert_allclose(fit.constants, [[2, 2, 5]])

@@ -71,7 +71,7 @@ def test_errors_name_the_callers_own_trees(pair, cluster):
         (lambda: pair[0].evaluate(TREES, "best"), "metric must be"),
         (lambda: pair[0].evaluate(["a", 3]), "tree 1 must be a string"),
         (lambda: cluster.upload([[np.nan]]), "row 0: NaN"),
-        (lambda: gptape.ray.connect(workers=10_000), "the cluster has room for"),
+        (lambda: gptape.ray.connect(workers=10_000, threads=1), "the cluster has room for"),
         (lambda: (pair[0].drop(), pair[0].evaluate(TREES)), "has been dropped"),
     ]:
         with pytest.raises(gptape.Error, match=message):

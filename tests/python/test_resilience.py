@@ -6,6 +6,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import gptape
@@ -63,9 +64,20 @@ def test_a_drop_from_before_a_restart_spares_anothers_upload(options):
 
 def test_a_dead_private_server_is_reported_at_once():
     with gptape.connect(device="cpu", patience=1e6) as gp:
+        copy = pickle.loads(pickle.dumps(gp))
         gp._server.process.kill()
         with pytest.raises(gptape.Error, match="no answer"):
             gp.info()
+    with pytest.raises(gptape.Error, match="no answer"):
+        copy.info()
+
+
+def test_a_pickle_holds_no_names_of_rows(cpu):
+    frame = pd.DataFrame({"a": [1, 2]}, index=["patient-1", "patient-2"])
+    stored = pickle.dumps(cpu.upload(frame))
+    assert b"patient" not in stored
+    with pytest.raises(gptape.Error, match="to_numpy"):
+        pickle.loads(stored).predict(["a"], rows=(frame.a > 1)[::-1])
 
 
 def test_pickles_borrow_the_data(cpu):

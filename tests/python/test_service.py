@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import gptape
+from gptape._table import Table
 from gptape.v1 import gptape_pb2 as pb
 from servers import endless_request, eventually, metrics_of, plain_channel, running_server, server_says, stub
 from soak import soak
@@ -61,7 +62,7 @@ def test_running_out_of_memory_fails_one_request(start):
 def test_a_full_queue_refuses_and_the_client_tries_again(start, bound):
     server, gp, channel = start(bound)
     data = gp.upload(X, X[:, 0])
-    with gptape.connect(server.address, patience=0) as hasty, ThreadPoolExecutor(1) as pool:
+    with gptape.connect(server.address, patience=0) as hasty, ThreadPoolExecutor(2) as pool:
         long_call = stub(channel, "FitConstants").future(endless_request(data))
         queue_reaches(server, 1)
         with pytest.raises(gptape.Error, match=r"^the server is busy"):
@@ -72,8 +73,12 @@ def test_a_full_queue_refuses_and_the_client_tries_again(start, bound):
         eventually(
             lambda: metrics_of(server).get('gptape_requests_total{method="Evaluate",status="UNAVAILABLE"}', 0) > 2
         )
+        needless = pool.submit(data._residence.restore)
+        eventually(lambda: 'gptape_requests_total{method="Parse",status="UNAVAILABLE"}' in metrics_of(server))
         long_call.cancel()
-        assert waiting.result().fitness == pytest.approx(1)
+        assert (waiting.result().fitness, needless.result()) == (pytest.approx(1), None)
+    data.drop()
+    assert not gp.info().datasets
 
 
 def test_others_are_served_beside_endless_requests_until_those_are_cancelled(start):
@@ -179,6 +184,27 @@ def test_ctrl_c_cancels_the_call(start):
             assert user.stdout.readline() == "[0.]\n"
             queue_reaches(server, 0)
             print(file=user.stdin, flush=True)
+
+
+def test_an_interrupted_upload_ends_although_its_traceback_lives_on(start, monkeypatch):
+    server, gp, _ = start()
+    over = threading.Event()
+
+    def requests(table):
+        yield next(all_requests(table))
+        queue_reaches(server, 1)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+        over.wait()
+
+    all_requests = Table.requests
+    monkeypatch.setattr(Table, "requests", requests)
+    earlier = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt) as kept:
+        gp.upload(X)
+    signal.signal(signal.SIGUSR1, earlier)
+    queue_reaches(server, 0)
+    over.set()
+    assert kept.traceback
 
 
 def test_a_long_upload_shows_progress_only_on_a_terminal(cpu, monkeypatch, capsys):
