@@ -59,7 +59,7 @@ fuzz: | packages
 	$(call install_packages,clang-$(FUZZ_CLANG) libclang-rt-$(FUZZ_CLANG)-dev)
 	$(call checked_build,fuzz,$(MEMORY_CHECKS) -fsanitize=fuzzer-no-link,-DGPTAPE_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++-$(FUZZ_CLANG),$(FUZZERS))
 	cd $(BUILD)-fuzz && mkdir -p $(FUZZERS) && printf '%s\n' $(FUZZERS) \
-	  | xargs -P 2 -I NAME env bin/NAME NAME -max_total_time=$(FUZZ_SECONDS) -dict=$(CURDIR)/tests/fuzz/words.dict
+	  | xargs -P 2 -I NAME env bin/NAME NAME -max_total_time=$(FUZZ_SECONDS) -print_funcs=0 -dict=$(CURDIR)/tests/fuzz/words.dict
 
 # A wheel with machine code for all GPUs, and with the server's libraries inside.
 wheel: $(VENV)/.wheel

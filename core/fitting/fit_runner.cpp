@@ -59,7 +59,7 @@ void FitRunner<T>::add(TrialBatch& batch, std::uint32_t tree, std::span<const do
   const std::size_t sums = triangle(solve_.trials.columns(shape.uses));
   batch.sums += sums;
   batch.room += solver_room(shape.parameters, shape.uses);
-  batch.cost += static_cast<double>(6 * program.cost + 8 * sums);
+  batch.cost += 6.0 * program.cost + 8.0 * static_cast<double>(sums);
   batch.most_uses = std::max(batch.most_uses, shape.uses);
   batch.most_depth = std::max(batch.most_depth, shape.depth);
 }

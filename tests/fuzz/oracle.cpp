@@ -62,7 +62,7 @@ void hold(Backend& backend, const Population& population) {
   for (std::size_t tree = 0; tree < population.size(); ++tree) {
     require(fit.scores.trees[tree].fitness <= before.trees[tree].fitness, "the fit is worse, or NaN", tree);
   }
-  require(!explain(backend, request).empty(), "there is no listing", 0);
+  require(explain(backend, request).empty() == tape.programs.empty(), "the listing is amiss", 0);
 }
 
 }  // namespace
