@@ -1,4 +1,6 @@
 if(GPTAPE_CUDA)
+  # For a project that needs 3.25, that version's module fails on a Toolkit without nvToolsExt, as all recent ones are.
+  set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
   find_package(CUDAToolkit 12.8)
 endif()
 

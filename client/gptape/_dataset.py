@@ -1,6 +1,8 @@
 """Data on a server, and the calls that run trees on it."""
 
 import functools
+import os
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -255,6 +257,10 @@ class Dataset:
         selection = Selection(rows, self.shape[0], self._index)
         request = pb.PredictRequest(dataset_id=self._id, math=choose("math", math, MATH), case_errors=are_errors)
         try:
+            # Linux may grant more than it has, and then kill the process that fills it.
+            size = len(batch) * selection.count * self.dtype.itemsize
+            if sys.platform == "linux" and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+                raise MemoryError(f"They need {size >> 30} GiB.")
             matrix = np.empty((len(batch), selection.count), self.dtype)
         except MemoryError as error:
             raise Error(f"the values do not fit in memory; ask for fewer trees or rows. {error}") from None
