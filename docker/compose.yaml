@@ -1,4 +1,5 @@
 # docker compose -f docker/compose.yaml up --build
+name: gptape
 services:
   gptape:
     build:

@@ -43,7 +43,7 @@ def read_trees(path: Path) -> list[tuple[str, str]]:
             raise Error(f'{path} has no column "equation" or "tree"; its columns are {_listed(names)}')
         cells = enumerate(table.select(column).fetchall(), 1)
         # An apostrophe marks text for a spreadsheet, and never starts a tree.
-        return [(f"{path}, row {row}", (text or "").removeprefix("'").strip()) for row, (text,) in cells]
+        return [(f"{path}, row {row}", (text or "").strip().removeprefix("'")) for row, (text,) in cells]
 
 
 def _lines(path: Path) -> Iterator[str]:
