@@ -142,18 +142,26 @@ class Linearizer {
     for (std::size_t row = 0; row < kPassRows; ++row) root_weights_[row] = root_weight(job_, trial, first_row + row);
   }
 
+  static bool is_all_finite(const PassRows<double>& column) {
+    const Lanes<double>::Tag tag;
+    auto are_finite = hn::IsFinite(hn::Zero(tag));
+    for (std::size_t at = 0; at < kPassRows; at += Lanes<double>::kCount) {
+      are_finite = hn::And(are_finite, hn::IsFinite(hn::Load(tag, &column[at])));
+    }
+    return hn::AllTrue(tag, are_finite);
+  }
+
   void finish_columns(unsigned uses, double* edge_flags, const FitLine line) {
     const Value& result = side(Side::kLeft);
     for (unsigned use = 0; use < uses; ++use) {
       PassRows<double>& column = columns_[use];
-      std::int64_t unusable = 0;
-#pragma omp simd reduction(| : unusable)
+#pragma omp simd
       for (std::size_t row = 0; row < kPassRows; ++row) {
-        const double derivative = settled(column[row], root_weights_[row] * result.factor[row], uses);
-        column[row] = is_usable(derivative) ? derivative : 0;
-        unusable |= is_usable(derivative) ? 0 : -1;
+        column[row] = settled(column[row], root_weights_[row] * result.factor[row], uses);
       }
-      if (unusable != 0) std::atomic_ref(edge_flags[use]).store(1, std::memory_order_relaxed);
+      if (is_all_finite(column)) continue;
+      for (double& derivative : column) derivative = is_usable(derivative) ? derivative : 0;
+      std::atomic_ref(edge_flags[use]).store(1, std::memory_order_relaxed);
     }
 
     // Without linear scaling, the residual takes the prediction's place.
