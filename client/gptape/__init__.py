@@ -1,7 +1,12 @@
 """Score genetic-programming populations on a GPU or CPU, through a gptape server."""
 
 import importlib
+import os
 from types import ModuleType
+
+# Otherwise gRPC starts threads in every forked child, and those can abort it before it runs its program, as with
+# subprocess's preexec_fn. gptape makes no call in such a child anyway.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 from gptape._client import Client, connect
 from gptape._dataset import Dataset

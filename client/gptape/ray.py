@@ -215,14 +215,7 @@ def _start_ray() -> None:
         mock.patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
     ):
-        for is_last_try in (False, True):  # Now and then its node dies at the start.
-            try:
-                ray.init("local", include_dashboard=False)
-                return
-            except Exception as error:
-                ray.shutdown()
-                if is_last_try:
-                    raise Error(f"Ray did not start: {error}") from error
+        ray.init("local", include_dashboard=False)
 
 
 def _balanced(trees: Population | list[str], most_parts: int) -> list[range]:

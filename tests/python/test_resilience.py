@@ -3,6 +3,7 @@
 import multiprocessing
 import operator
 import pickle
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -92,6 +93,11 @@ def test_pickles_borrow_the_data(cpu):
     data.drop()
     with pytest.raises(gptape.Error, match="pickled copy has no data"):
         SCORE(pickle.loads(stored))
+
+
+def test_other_programs_can_be_started_beside_a_connection(shared_server):
+    with gptape.connect(shared_server.address):
+        assert {subprocess.run(["true"], preexec_fn=lambda: None).returncode for _ in range(100)} == {0}
 
 
 inherited = []
